@@ -1,0 +1,5 @@
+"""The actors, and the nursery that wires them. They share nothing but immutable messages on bounded channels."""
+
+from streamer.actors.nursery import Pipeline, open_pipeline
+
+__all__ = ["Pipeline", "open_pipeline"]

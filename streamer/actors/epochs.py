@@ -1,0 +1,127 @@
+"""Working out what an epoch asks of each company. Synchronous: the fetcher runs it in a thread."""
+
+import time
+from collections import defaultdict
+from collections.abc import Sequence
+from zlib import crc32
+
+import msgspec
+import structlog
+import trio
+from msgspec import Struct
+
+from streamer.actors.messages import Manifest, Pair, Task
+from streamer.errors import InputError
+from streamer.messages import Company, Post, Verdict
+from streamer.model import Router
+from streamer.sources import Delivery
+from streamer.store import Store
+from streamer.store.erasing import is_deleted
+
+log = structlog.get_logger()
+
+
+class _InFlight(Struct, frozen=True):
+    """An epoch that the store does not show yet."""
+
+    posts: dict[Pair, Post]
+    labels: set[int]
+    committed: trio.Event
+
+
+class Planner:
+    """In a replay every post gets its verdict, even one that was judged before. Live, a post seen twice gets one."""
+
+    def __init__(self, companies: Sequence[Company], store: Store, *, replay: bool) -> None:
+        self.router = Router(companies)
+        self._store, self._replay, self._setup = store, replay, store.setup()
+        self._in_flight: list[_InFlight] = []
+        self._revisions: dict[str, int] = {}
+
+    def plan(self, epoch: int, deliveries: Sequence[Delivery]) -> tuple[Manifest, dict[str, Task]] | None:
+        """None if there is nothing to do."""
+        # Before any look at the store, so that every earlier epoch is seen either here or there.
+        self._in_flight = [each for each in self._in_flight if not each.committed.is_set()]
+        tasks: dict[str, Task] = defaultdict(lambda: Task(epoch))
+        flight = _InFlight({}, set(), trio.Event())
+        self._add_labels(tasks, flight)
+        routed, unrouted = self._route(deliveries)
+        answers = self._store.labels.answers(routed)
+        order = self._add_posts(tasks, flight, routed, answers)
+        for company, post in (pair for each in deliveries for pair in each.again):
+            if company in self.router.companies and (company, post.key) not in flight.posts:
+                tasks[company].judge_only.append(flight.posts.setdefault((company, post.key), post))
+                order.append((company, post.key))
+        self._in_flight.append(flight)
+        deleted = self._add_deletions(tasks, [key for each in deliveries for key in each.deleted])
+        if not (deliveries or tasks):
+            self._in_flight.pop()
+            return None
+        for company, task in tasks.items():
+            task.revision = self._revision(company)
+        cursors = {name: cursor for each in deliveries for name, cursor in each.cursors.items()}
+        arrived = min((each.arrived for each in deliveries), default=time.time())
+        committed = [flight.committed, *(each.committed for each in deliveries)]
+        return Manifest(epoch, list(tasks), order, answers, cursors, deleted, unrouted, arrived, committed), dict(tasks)
+
+    def _add_labels(self, tasks: dict[str, Task], flight: _InFlight) -> None:
+        for id_, label in self._store.labels.waiting().items():
+            if not any(id_ in each.labels for each in self._in_flight):
+                tasks[label.company].labels[id_] = label
+                flight.labels.add(id_)
+        for company, task in tasks.items():
+            self._revisions[company] = self._digest(company, max(task.labels))
+
+    def _route(self, deliveries: Sequence[Delivery]) -> tuple[list[tuple[str, Post]], int]:
+        routed, unrouted = ([] if self._replay else self._store.verdicts.delayed()), 0
+        for post in (post for each in deliveries for post in each.posts):
+            try:
+                companies = self.router.route(post)
+            except InputError as error:
+                log.warning("post skipped", key=post.key, problem=str(error))
+                companies = []
+            unrouted += not companies
+            routed += [(company, post) for company in companies]
+        return routed, unrouted
+
+    def _add_posts(
+        self, tasks: dict[str, Task], flight: _InFlight, routed: list[tuple[str, Post]], answers: dict[Pair, bool]
+    ) -> list[Pair | Verdict]:
+        known = self._store.verdicts.known((company, post.key) for company, post in routed)
+        order: list[Pair | Verdict] = []
+        for company, post in routed:
+            pair = company, post.key
+            if pair in flight.posts or any(pair in each.posts for each in self._in_flight):
+                continue
+            if before := known.get(pair):
+                if not (self._replay and before.verdict):
+                    continue
+                if before.revision == self._revision(company):
+                    order.append(Verdict(company, post, before.verdict.probability, before.verdict.evidence))
+                    continue
+            task = tasks[company]
+            (task.judge_only if before or pair in answers else task.posts).append(post)
+            flight.posts[pair] = post
+            order.append(pair)
+        return order
+
+    def _add_deletions(self, tasks: dict[str, Task], deleted: list[str]) -> list[str]:
+        """The deletions that concern a post which is held. On a firehose, nearly none do."""
+        if not deleted:
+            return []
+        held, gone = self._store.holders(deleted), is_deleted(deleted)
+        held += [
+            (company, post) for each in self._in_flight for (company, key), post in each.posts.items() if gone(key)
+        ]
+        for company, post in held:
+            tasks[company].deleted.append(post)
+        return list(dict.fromkeys(post.key for _, post in held))
+
+    def _revision(self, company: str) -> int:
+        """Changes with the settings and with each label: with whatever would make a user expect a new verdict."""
+        if company not in self._revisions:
+            self._revisions[company] = self._digest(company, self._store.labels.newest(company))
+        return self._revisions[company]
+
+    def _digest(self, company: str, label: int) -> int:
+        return crc32(msgspec.json.encode([self.router.companies.get(company), self._setup.method, label]))

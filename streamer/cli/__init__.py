@@ -1,0 +1,63 @@
+"""The command line. Results go to standard output; logs, progress and summaries go to standard error."""
+
+import os
+import signal
+import sys
+
+from cyclopts import App, CycloptsError, Parameter
+from threadpoolctl import threadpool_limits
+
+from streamer.actors.daemon import first_cause
+from streamer.cli.console import complain, set_up_logging
+from streamer.errors import StreamerError
+
+_COMMANDS = {
+    "replay": ("replay", "Play files of posts as a stream, and write a verdict for each"),
+    "run": ("run", "Follow live sources until stopped"),
+    "add": ("add", "Build a company's profile from its name and URL"),
+    "review": ("review", "Ask about the posts whose labels would help most"),
+    "label": ("label", "Teach labels from a file"),
+    "explain": ("inspect", "Judge any text, and show the evidence"),
+    "profile": ("inspect", "List a company's keywords by source"),
+    "query": ("inspect", "Compile what was learned into a Boolean query"),
+    "export": ("inspect", "Write stored verdicts to a file"),
+    "evaluate": ("evaluate", "Run the paper's experiments on a labelled file"),
+    "check": ("run", "Try a config file's settings and credentials"),
+    "backup": ("run", "Copy a state folder, even while it is in use"),
+}
+"""Each one's module and summary. A module is imported only when called for, so that none waits for another's libraries."""
+
+app = App(
+    "streamer",
+    "Decides whether a post that says an ambiguous name is about the company, says why, and keeps learning.",
+    default_parameter=Parameter(negative=()),
+    result_action="return_value",
+)
+for _place, (_name, (_module, _summary)) in enumerate(_COMMANDS.items()):
+    app.command(f"streamer.cli.{_module}:{_name}", name=_name, help=_summary, sort_key=_place)
+
+
+def main() -> int:
+    """0 if all went well, 1 if some input was skipped, and 2 if the command could not do its job."""
+    # The matrices are small, and the cores are better spent on the encoder, whose threads wait for Python's lock.
+    threadpool_limits(1)
+    sys.setswitchinterval(0.0005)
+    set_up_logging()
+    try:
+        return int(app(exit_on_error=False, print_error=False) or 0)
+    except BaseException as raised:
+        match error := first_cause(raised):
+            case StreamerError():
+                complain(str(error))
+            case CycloptsError():
+                complain(f"{' '.join(str(error).split())} See --help.")
+            case BrokenPipeError():  # the reader, such as `head`, has what it wanted
+                os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
+                return 128 + signal.SIGPIPE
+            case OSError():
+                complain(f"{error.filename or 'cannot write the output'}: {error.strerror or error}")
+            case KeyboardInterrupt():
+                return 128 + signal.SIGINT
+            case _:
+                raise
+        return 2

@@ -1,0 +1,139 @@
+"""`streamer run`, `streamer check` and `streamer backup`."""
+
+from collections.abc import Awaitable, Callable
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import structlog
+import trio
+from msgspec.structs import replace
+
+from streamer.actors import Pipeline, open_pipeline
+from streamer.actors.daemon import Daemon, first_cause
+from streamer.cli.console import printable, say, undescribed, watch_signals
+from streamer.config import Config, read_config
+from streamer.errors import StreamerError
+from streamer.events import Reloaded
+from streamer.library import recipe_for
+from streamer.model import Recipe
+from streamer.store import Store
+from streamer.web import Listener, serve
+
+log = structlog.get_logger()
+
+_CHECK_SECONDS = 60
+
+
+def run(config: Path, /) -> None:
+    """Follow live sources until stopped. SIGHUP reloads the companies.
+
+    Parameters
+    ----------
+    config: The TOML file of settings.
+    """
+    settings = read_config(config)
+    with Store(settings.folder, create=True) as store, store.database.alone():
+        listener = Listener(settings.listen, settings.token_env)
+        store.database.verify()
+        recipe = recipe_for(settings.setup)
+        store.set_setup(settings.setup)
+        store.set_companies(settings.company)
+        if warning := undescribed(settings.company):
+            log.warning(warning)
+        trio.run(_run, config, settings, store, recipe, listener)
+    log.info("stopped")
+
+
+async def _run(path: Path, settings: Config, store: Store, recipe: Recipe, listener: Listener) -> None:
+    stop = trio.Event()
+    hangups, hung_up = trio.open_memory_channel[None](1)
+
+    def hangup() -> None:
+        with suppress(trio.WouldBlock):
+            hangups.send_nowait(None)
+
+    async with trio.open_nursery() as background:
+        await background.start(watch_signals, stop, hangup)
+        async with open_pipeline(store, recipe) as pipeline:
+            daemon = Daemon(pipeline, settings.source, settings.sink, settings.keep_days)
+            background.start_soon(partial(serve, listener, pipeline, live=True))
+            background.start_soon(_reload_on_request, hung_up, path, settings, pipeline)
+            log.info("started", url=listener.url, method=settings.method, companies=len(settings.company))
+            await daemon.run(stop)
+        background.cancel_scope.cancel()
+
+
+async def _reload_on_request(
+    requests: trio.MemoryReceiveChannel[None], path: Path, running: Config, pipeline: Pipeline
+) -> None:
+    async for _ in requests:
+        try:
+            settings = await trio.to_thread.run_sync(read_config, path)
+        except StreamerError as error:
+            log.error("reload refused; the old settings stay", problem=str(error))
+            await pipeline.events.send(Reloaded(None))
+            continue
+        with suppress(trio.ClosedResourceError):  # the daemon is stopping
+            await pipeline.reload(settings.company)
+            log.info("reloaded", companies=len(settings.company))
+        if replace(settings, company=(), companies=None) != replace(running, company=(), companies=None):
+            log.warning("only companies are reloaded; the other changes take a restart")
+
+
+def check(config: Path, /) -> int:
+    """Try the settings, the encoder, the state folder and each source's credentials, and say what X can cost.
+
+    Parameters
+    ----------
+    config: The TOML file of settings.
+    """
+    settings = read_config(config)
+
+    async def companies() -> str:
+        return undescribed(settings.company) or f"{len(settings.company):,}, each with a profile"
+
+    async def method() -> str:
+        return recipe_for(settings.setup).method
+
+    async def listen() -> str:
+        Listener.check(settings.listen, settings.token_env)
+        return settings.listen
+
+    async def state() -> str:
+        if not Store.exists(settings.folder):
+            return f"{settings.folder} will be created"
+        with Store(settings.folder) as store:
+            store.database.verify()
+        return f"{settings.folder} is sound"
+
+    checks: dict[str, Callable[[], Awaitable[str]]] = {
+        each.__name__: each for each in (companies, method, listen, state)
+    }
+    checks |= {f"source {each.name}": partial(each.check, settings.company) for each in settings.source}
+    checks |= {f"sink {each.name}": each.check for each in settings.sink}
+    return 0 if all([trio.run(_report, name, each) for name, each in checks.items()]) else 2  # noqa: C419 (run them all)
+
+
+async def _report(name: str, check: Callable[[], Awaitable[str]]) -> bool:
+    passed, found = False, f"no answer in {_CHECK_SECONDS} s"
+    try:
+        with trio.move_on_after(_CHECK_SECONDS):
+            passed, found = True, await check()
+    except* StreamerError as errors:
+        found = str(first_cause(errors))
+    print(printable(f"{'ok' if passed else 'FAILED':8}{name}: {found}"))
+    return passed
+
+
+def backup(folder: Path, /, *, state: Path) -> None:
+    """Copy a state folder, even while a daemon is using it. To restore, use the copy as the state folder.
+
+    Parameters
+    ----------
+    folder: A new folder for the copy.
+    state: The state folder.
+    """
+    with Store(state) as store:
+        store.database.back_up(folder)
+    say(f"Copied {state} to {folder}.")

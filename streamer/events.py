@@ -1,0 +1,82 @@
+"""What sources, sinks and actors report. The metrics actor turns it into gauges and into the daemon's health."""
+
+from typing import Literal
+
+from msgspec import Struct
+
+from streamer.model import Statistics
+
+Part = Literal["source", "sink", "company"]
+
+
+class Watching(Struct, frozen=True):
+    """A source has started, and counts as silent after `patience` seconds without success."""
+
+    source: str
+    patience: float
+
+
+class Fetched(Struct, frozen=True):
+    """A source has heard from its service, whether or not there was anything new."""
+
+    source: str
+    posts: int
+    lag: float | None
+    """Seconds between the newest post's creation and now."""
+
+
+class Gap(Struct, frozen=True):
+    """Posts that a source will never deliver."""
+
+    source: str
+    reason: str
+
+
+class Capped(Struct, frozen=True):
+    source: str
+    reached: bool
+
+
+class Sent(Struct, frozen=True):
+    """A sink has caught up by some verdicts, perhaps none."""
+
+    sink: str
+    latencies: list[float]
+    place: int
+
+
+class Fault(Struct, frozen=True):
+    part: Part
+    name: str
+
+
+class Opened(Struct, frozen=True):
+    """The fetcher has cut an epoch."""
+
+    epoch: int
+
+
+class Committed(Struct, frozen=True):
+    epoch: int
+    verdicts: dict[tuple[str, bool], int]
+    """New ones, by company and by whether they are related."""
+    statistics: dict[str, Statistics]
+    unrouted: int
+    last_place: int
+
+
+class Churned(Struct, frozen=True):
+    """Words have entered and left a company's profile."""
+
+    company: str
+    entered: int
+    left: int
+
+
+class Reloaded(Struct, frozen=True):
+    """The companies and their last known statistics, or None if the new settings were refused."""
+
+    companies: dict[str, Statistics | None] | None
+
+
+Event = Watching | Fetched | Gap | Capped | Sent | Fault | Opened | Committed | Churned | Reloaded

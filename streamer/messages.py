@@ -1,0 +1,127 @@
+"""The immutable values that every layer shares."""
+
+import re
+from typing import Any, Literal
+
+from msgspec import Struct
+from msgspec.structs import force_setattr
+
+from streamer.text import plain, short_name
+
+Method = Literal["semantic", "active", "relatedness", "basic"]
+
+CERTAIN = 20.0
+"""The weight of what a person has decided."""
+
+
+class Gathered(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """Words and short phrases that `streamer add` found, by source and best first."""
+
+    homepage: tuple[str, ...] = ()
+    metadata: tuple[str, ...] = ()
+    wordnet: tuple[str, ...] = ()
+    knowledge: tuple[str, ...] = ()
+    other_senses: tuple[str, ...] = ()
+
+
+class Company(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    """What the user says about a company. Only `name` is required."""
+
+    name: str
+    id: str = ""
+    aliases: tuple[str, ...] = ()
+    url: str = ""
+    category: str = ""
+    description: str = ""
+    positive: tuple[str, ...] = ()
+    negative: tuple[str, ...] = ()
+    languages: tuple[str, ...] = ()
+    banned: tuple[str, ...] = ()
+    accept_authors: tuple[str, ...] = ()
+    reject_authors: tuple[str, ...] = ()
+    paused: bool = False
+    gathered: Gathered = Gathered()
+
+    def __post_init__(self) -> None:
+        if not self.name.strip():
+            raise ValueError("`name` is empty")
+        short = short_name(self.name)
+        force_setattr(self, "id", self.id.strip() or re.sub(r"\W+", "-", plain(short).lower()).strip("-") or short)
+        force_setattr(self, "aliases", tuple(alias.strip() for alias in self.aliases if alias.strip()) or (short,))
+
+
+class Post(Struct, frozen=True, omit_defaults=True):
+    text: str
+    id: str | int | None = None
+    company: str | None = None
+    author: str | None = None
+    links: tuple[str, ...] = ()
+    lang: str | None = None
+    created_at: str | None = None
+    label: bool | None = None
+    key: str = ""
+    extra: dict[str, Any] = {}
+    """The fields that streamer does not use. They come back in the verdict."""
+
+    def as_dict(self) -> dict[str, Any]:
+        """The post as one flat JSON object."""
+        fields: dict[str, Any] = {"company": self.company, "id": self.id, "text": self.text, "key": self.key}
+        for name in ("author", "links", "lang", "created_at", "label"):
+            if (value := getattr(self, name)) not in (None, ()):
+                fields[name] = value
+        return fields | {name: value for name, value in self.extra.items() if name not in fields}
+
+
+class Evidence(Struct, frozen=True, omit_defaults=True):
+    """One thing that weighed on a verdict. The weights of a verdict add up to the log-odds of its probability."""
+
+    kind: str
+    text: str
+    weight: float
+    key: str | None = None
+    """The labelled post that `text` quotes, if any."""
+
+
+class Verdict(Struct, frozen=True):
+    company: str
+    post: Post
+    probability: float
+    evidence: tuple[Evidence, ...]
+
+    @property
+    def related(self) -> bool:
+        return self.probability >= 0.5
+
+    def overruled(self, related: bool) -> "Verdict":
+        """The verdict once a person has labelled its post."""
+        evidence = Evidence(
+            "label", f"labelled {'related' if related else 'unrelated'}", CERTAIN if related else -CERTAIN
+        )
+        return Verdict(self.company, self.post, float(related), (evidence,))
+
+    @property
+    def labelled(self) -> bool:
+        return bool(self.evidence) and self.evidence[0].kind == "label"
+
+    def as_dict(self) -> dict[str, Any]:
+        """The verdict as one flat JSON object, with the post's other fields last."""
+        fields = {
+            "company": self.company,
+            "id": self.post.id,
+            "text": self.post.text,
+            "related": self.related,
+            "probability": self.probability,
+            "evidence": self.evidence,
+        }
+        return fields | self.post.as_dict() | fields
+
+
+class Label(Struct, frozen=True):
+    """A person's answer about a post. `None` takes an earlier answer back."""
+
+    company: str
+    post: Post
+    related: bool | None
+    random: bool = False
+    """Whether the post was drawn at random, so that the answer says something about the whole stream."""
+    replaces: "Label | None" = None

@@ -1,0 +1,180 @@
+"""One company's model. The daemon, the command line and the library all run this."""
+
+from collections.abc import Sequence
+from functools import cached_property
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from streamer.messages import Company, Label, Method, Post, Verdict
+from streamer.model.estimate import Estimate
+from streamer.model.learning import Learned, Lesson, Observation, learn
+from streamer.model.memory import Memory
+from streamer.model.paper import Active, Basic, Relatedness
+from streamer.model.profile import basic_profile
+from streamer.model.reading import AUTHOR, Reader, Reading
+from streamer.model.scoring import Opinion, Scorer, ruled
+from streamer.model.semantic.examples import condensed
+from streamer.model.semantic.prior import Coefficients, Description, shipped_coefficients
+from streamer.model.semantic.scorer import Semantic
+from streamer.model.semantic.vectors import Encoder
+
+_SMALLEST_WINDOW, _LARGEST_WINDOW = 4, 64
+_LABELS_AT_ONCE = 25
+_TOP_WORDS = 50
+_PAPER_METHODS = {"basic": Basic, "relatedness": Relatedness, "active": Active}
+
+
+class Recipe(Struct, frozen=True):
+    """How every company of a set is classified."""
+
+    method: Method
+    encoder: Encoder | None = None
+    learn: bool = True
+    """Whether unlabelled posts are learned from."""
+    coefficients: Coefficients | None = None
+    """In place of the shipped ones, to cross-validate them."""
+
+
+class Statistics(Struct, frozen=True):
+    labels: int
+    relatedness: float
+    accuracy: float | None
+    estimate: Estimate | None
+    basic_overlap: float | None
+    active_overlap: float | None
+    profile_size: int
+
+
+class Classifier:
+    """Posts are taken in windows. Window k is learned from while k + 1 is judged, and its lesson lands before k + 2.
+
+    Windows go by a post's place in the company's own stream, so verdicts do not depend on how it was cut into batches.
+    """
+
+    def __init__(self, company: Company, recipe: Recipe, memory: Memory | None = None) -> None:
+        self.company, self.recipe, self.memory = company, recipe, memory or Memory()
+        self.reader = Reader(company)
+        self.basic = basic_profile(company, self.reader)
+        rules = ((company.accept_authors, True), (company.reject_authors, False))
+        self._author_rules = {
+            AUTHOR + name.strip().lstrip("@").lower(): accepted for names, accepted in rules for name in names
+        }
+        self._scorer: tuple[object, object, Scorer] | None = None
+
+    def follow(self, posts: Sequence[Post]) -> list[Verdict]:
+        """Judge the next posts of the stream, and learn from each window without a learner's help."""
+        verdicts: list[Verdict] = []
+        while len(verdicts) < len(posts):
+            verdicts += self.observe(posts[len(verdicts) : len(verdicts) + self.room])
+            if not self.room:
+                self.turn(learn(self.lesson))
+        return verdicts
+
+    @property
+    def room(self) -> int:
+        """How many more posts the open window takes. Early windows are small, so that a short stream learns too."""
+        earlier = self.memory.record.posts - len(self.memory.window)
+        return min(_LARGEST_WINDOW, max(_SMALLEST_WINDOW, earlier // 4)) - len(self.memory.window)
+
+    @property
+    def lesson(self) -> Lesson:
+        return Lesson(self.memory.learned, self.memory.closed if self.recipe.learn else ())
+
+    def turn(self, update: Learned) -> None:
+        """Take what was learned from `lesson`, and close the open window, which becomes the next lesson."""
+        self.memory = replace(self.memory, learned=update, closed=self.memory.window, window=())
+
+    def observe(self, posts: Sequence[Post]) -> list[Verdict]:
+        """Judge at most `room` posts, and add them to the open window."""
+        readings = [self.reader.read(post) for post in posts]
+        opinions = self._score(readings)
+        pairs = list(zip(readings, opinions, strict=True))
+        seen = (Observation(read.post.key, read.terms, said.guess, said.votes, said.meaning) for read, said in pairs)
+        record = self.memory.record.judged([said.probability for said in opinions])
+        record = record.checked(
+            [(said.probability, read.post.label) for read, said in pairs if read.post.label is not None]
+        )
+        self.memory = replace(self.memory, window=(*self.memory.window, *seen), record=record)
+        return [Verdict(self.company.id, read.post, said.probability, said.evidence) for read, said in pairs]
+
+    def judge(self, posts: Sequence[Post]) -> list[Verdict]:
+        """Judge posts without learning from them."""
+        opinions = self._score([self.reader.read(post) for post in posts])
+        return [
+            Verdict(self.company.id, *each)
+            for each in ((p, o.probability, o.evidence) for p, o in zip(posts, opinions, strict=True))
+        ]
+
+    def _score(self, readings: Sequence[Reading]) -> list[Opinion]:
+        opinions = self.scorer.score(readings)
+        for row, reading in enumerate(readings if self._author_rules else ()):
+            for author in reading.terms.keys() & self._author_rules.keys():
+                opinions[row] = ruled(reading.terms[author], accepted=self._author_rules[author])
+        return opinions
+
+    def teach(self, labels: Sequence[Label]) -> None:
+        for start in range(0, len(labels), _LABELS_AT_ONCE):
+            self._teach(labels[start : start + _LABELS_AT_ONCE])
+
+    def _teach(self, labels: Sequence[Label]) -> None:
+        given = [label for label in labels if label.related is not None]
+        readings = [self.reader.read(label.post) for label in given]
+        # Judged before they are learned. A post that came with a label was counted when it was observed.
+        checks = [label for label in given if label.random and not label.replaces and label.post.label is None]
+        verdicts = self.judge([label.post for label in checks])
+        record = self.memory.record.checked(
+            [(v.probability, bool(c.related)) for v, c in zip(verdicts, checks, strict=True)]
+        )
+
+        examples = {each.key: each for each in self.memory.taught.examples}
+        new = iter(self.scorer.examples(given, readings) if isinstance(self.scorer, Semantic) else ())
+        for label in labels:
+            if (old := examples.pop(label.post.key, None)) and old.labels > 1:
+                rest = replace(old.unquoted(), labels=old.labels - 1)
+                examples[rest.key] = rest
+            if label.related is not None and (example := next(new, None)):
+                examples[example.key] = example
+        changes = [(label, reading.terms, 1) for label, reading in zip(given, readings, strict=True)]
+        changes += [
+            (old, self.reader.read(old.post).terms, -1) for old in filter(None, (label.replaces for label in labels))
+        ]
+        taught = self.memory.taught.count(changes, condensed(list(examples.values())))
+        self.memory = replace(self.memory, taught=taught, record=record)
+
+    def forget(self, posts: Sequence[Post]) -> None:
+        """Drop all that could give a deleted post's text away. Its share in sums over many posts stays."""
+        self.memory = self.memory.without(
+            {post.key for post in posts}, {t for p in posts for t in self.reader.read(p).terms}
+        )
+
+    @property
+    def scorer(self) -> Scorer:
+        memory = self.memory
+        if not self._scorer or self._scorer[0] is not memory.learned or self._scorer[1] is not memory.taught:
+            self._scorer = memory.learned, memory.taught, self._fit()
+        return self._scorer[2]
+
+    def _fit(self) -> Scorer:
+        if self.recipe.method == "semantic":
+            coefficients = self.recipe.coefficients or shipped_coefficients()
+            return Semantic(self.description, coefficients, self.basic, self.memory)
+        return _PAPER_METHODS[self.recipe.method](self.basic, self.memory)
+
+    @cached_property
+    def description(self) -> Description:
+        assert self.recipe.encoder, "the semantic method needs an encoder"
+        return Description(self.company, self.reader, self.basic, self.recipe.encoder)
+
+    def statistics(self) -> Statistics:
+        memory, profile = self.memory, self.scorer.profile
+        top = memory.learned.top_words(_TOP_WORDS)
+        return Statistics(
+            labels=memory.taught.labels,
+            relatedness=memory.relatedness,
+            accuracy=memory.record.accuracy,
+            estimate=memory.record.estimate(memory.taught.labels),
+            basic_overlap=sum(word in self.basic for word in top) / len(top) if top else None,
+            active_overlap=sum(word in profile for word in top) / len(top) if top else None,
+            profile_size=len(profile),
+        )

@@ -1,0 +1,56 @@
+"""Word frequencies of bounded size."""
+
+from collections.abc import Iterable, Sequence
+from itertools import chain
+
+import numpy as np
+from msgspec import Struct, field
+
+from streamer.model.odds import Array
+from streamer.text import Terms
+
+_GONE = 0.1
+
+
+class WordCounts(Struct, frozen=True):
+    """For each term, how many posts had it, and how many of those were related. Commonest first."""
+
+    terms: tuple[str, ...] = ()
+    spellings: tuple[str, ...] = ()
+    posts: Array = field(default_factory=lambda: np.zeros(0, np.float32))
+    related: Array = field(default_factory=lambda: np.zeros(0, np.float32))
+
+    def add(
+        self, bags: Sequence[Terms], weights: Sequence[float], related: Sequence[float], *, fade: float = 1, most: int
+    ) -> "WordCounts":
+        """These counts times `fade`, plus each bag `weight` times, cut to the `most` commonest terms."""
+        spellings = dict(zip(self.terms, self.spellings, strict=True))
+        for bag in bags:
+            spellings.update(bag)
+        terms, rows = list(spellings), dict(zip(spellings, range(len(spellings)), strict=True))
+        where = np.fromiter(map(rows.__getitem__, chain.from_iterable(bags)), np.intp)
+        sizes = np.array([len(bag) for bag in bags], np.intp)
+
+        def total(before: Array, amounts: Array) -> Array:
+            after = np.bincount(where, np.repeat(amounts, sizes), len(terms)).astype(np.float32)
+            after[: len(before)] += before * fade
+            return after
+
+        posts = total(self.posts, np.array(weights, float))
+        hits = total(self.related, np.multiply(weights, related, dtype=float)).clip(0, posts)
+        # Among equals the newer term stays, or a full table would never admit another.
+        order = np.argsort(posts, kind="stable")[::-1][: min(most, np.count_nonzero(posts > _GONE))]
+        kept = tuple(map(terms.__getitem__, order.tolist()))
+        return WordCounts(kept, tuple(map(spellings.__getitem__, kept)), posts[order], hits[order])
+
+    def without_rare(self, terms: Iterable[str]) -> "WordCounts":
+        """Drop those of `terms` that only one post has had."""
+        rare = set(terms).intersection(self.terms[np.count_nonzero(self.posts > 1.001) :])
+        rows = [row for row, term in enumerate(self.terms) if term not in rare]
+        spellings = tuple(self.spellings[row] for row in rows)
+        return WordCounts(tuple(self.terms[row] for row in rows), spellings, self.posts[rows], self.related[rows])
+
+    def lean(self, usual: float, doubt: float) -> Array:
+        """How far each term's Nr / (Nr + Nnr) lies from `usual`, after adding `doubt` posts that are just usual."""
+        lean: Array = (self.related - usual * self.posts) / (self.posts + doubt)
+        return lean

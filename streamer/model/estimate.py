@@ -1,0 +1,63 @@
+"""How accurate a classifier has been, and how accurate it probably is."""
+
+import math
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+_RECENT_CHECKS = 200
+_FEWEST_CHECKS = 20
+_CONFIDENCE_HALF_LIFE = 300
+_Z_90 = 1.645
+
+
+class Estimate(Struct, frozen=True):
+    """Accuracy with a 90% interval."""
+
+    accuracy: float
+    low: float
+    high: float
+    guess: bool
+    """True while no label has taught or checked the classifier, so that this is only its opinion of itself."""
+
+
+class Record(Struct, frozen=True):
+    posts: int = 0
+    confidence: tuple[float, float] = (0, 0)
+    """The fading sum of recent verdicts' confidence, and their fading number."""
+    checks: tuple[tuple[float, bool], ...] = ()
+    """The probability given to a random post before its label was learned, and that label."""
+
+    def judged(self, probabilities: Sequence[float]) -> "Record":
+        total, count = self.confidence
+        fade = 0.5 ** (1 / _CONFIDENCE_HALF_LIFE)
+        for probability in probabilities:
+            total, count = total * fade + max(probability, 1 - probability), count * fade + 1
+        return Record(self.posts + len(probabilities), (total, count), self.checks)
+
+    def checked(self, checks: Sequence[tuple[float, bool]]) -> "Record":
+        return Record(self.posts, self.confidence, (*self.checks, *checks)[-_RECENT_CHECKS:])
+
+    @property
+    def accuracy(self) -> float | None:
+        if len(self.checks) < _FEWEST_CHECKS:
+            return None
+        return sum((probability >= 0.5) == related for probability, related in self.checks) / len(self.checks)
+
+    def estimate(self, labels: int) -> Estimate | None:
+        """The mean confidence of recent verdicts, corrected by how far confidence was off on the checks.
+
+        Correcting, rather than averaging the checks, keeps mistakes made before learning from counting against today.
+        """
+        total, count = self.confidence
+        if not count:
+            return None
+        confidence = total / count
+        # The spread of (accuracy - confidence) over companies, as `benchmarks/accuracy.py` measures it.
+        spread = (0.025 + 0.2 / math.sqrt(1 + labels / 3)) * math.sqrt(0.2 + 4 * (1 - confidence)) + 0.2 / count**0.5
+        noise = max(confidence * (1 - confidence), 0.05)
+        variance = 1 / (1 / spread**2 + len(self.checks) / noise)
+        surprise = sum(((p >= 0.5) == related) - max(p, 1 - p) for p, related in self.checks)
+        accuracy = min(1, max(0, confidence + surprise * variance / noise))
+        margin = _Z_90 * math.sqrt(variance)
+        return Estimate(accuracy, max(0, accuracy - margin), min(1, accuracy + margin), not (labels or self.checks))

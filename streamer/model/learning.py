@@ -1,0 +1,113 @@
+"""The paper's Algorithm 1, made fit for a stream that never ends."""
+
+from collections import Counter
+from functools import cached_property
+
+import numpy as np
+from msgspec import Struct
+
+from streamer.model.counts import WordCounts
+from streamer.model.odds import Array
+from streamer.model.profile import Keyword, Profile
+from streamer.model.reading import AUTHOR, is_word
+from streamer.model.repeats import sift
+from streamer.model.semantic.senses import Meaning, Senses
+from streamer.text import Terms
+
+HALF_LIFE = 500
+"""Posts after which a post counts half. Repeats do not count, so a flood of them washes nothing out."""
+MOST_WORDS = 2500
+MOST_AUTHORS = 500
+TOP_K = 200
+"""The most words that the stream adds to each side of a profile."""
+THRESHOLD = 0.03
+"""How far the share related among a word's posts must lie from that of the stream."""
+LEAST_POSTS = 1.7
+"""More than one author can supply, since an author's nth post counts 1/n² and those add up to 1.64."""
+_DOUBT = 4
+
+
+class Observation(Struct, frozen=True, array_like=True):
+    """What the classifier made of one post."""
+
+    key: str
+    terms: Terms
+    guess: float
+    """The probability that it is related. Where nothing overlaps, the paper draws a side with that probability."""
+    votes: tuple[float, float]
+    """What it says for and against the company's relatedness."""
+    meaning: Meaning | None = None
+
+
+class Learned(Struct, frozen=True, dict=True):
+    """All that the unlabelled stream has taught."""
+
+    words: WordCounts = WordCounts()
+    authors: WordCounts = WordCounts()
+    senses: Senses = Senses()
+    signatures: bytes = b""
+    posts: float = 0
+    related: float = 0
+    votes: tuple[float, float] = (0, 0)
+
+    @cached_property
+    def profile(self) -> Profile:
+        """The words and authors that lean most each way. A weight here is a lean, from -1 to 1."""
+        profile: Profile = {}
+        for counts in (self.words, self.authors):
+            lean = counts.lean(self.related / max(self.posts, 1e-9), _DOUBT)
+            lean[counts.posts < LEAST_POSTS] = 0
+            for side in (lean, -lean):
+                rows = _strongest(side)
+                for row, weight in zip(rows, lean[rows].tolist(), strict=True):
+                    profile[counts.terms[row]] = Keyword(counts.spellings[row], weight, "stream")
+        return profile
+
+    def top_words(self, count: int) -> list[str]:
+        words = (term for term in self.words.terms if is_word(term) and " " not in term)
+        return [word for word, _ in zip(words, range(count), strict=False)]
+
+
+class Lesson(Struct, frozen=True):
+    """One closed window, and what was known before it."""
+
+    learned: Learned
+    window: tuple[Observation, ...]
+
+
+def learn(lesson: Lesson) -> Learned:
+    old = lesson.learned
+    if not lesson.window:
+        return old
+    fresh, signatures = sift([seen.terms for seen in lesson.window], old.signatures)
+    window = [seen for seen, new in zip(lesson.window, fresh, strict=True) if new]
+    bylines = [{term: name for term, name in seen.terms.items() if term[0] == AUTHOR} for seen in window]
+    bags = [{term: words for term, words in seen.terms.items() if term[0] != AUTHOR} for seen in window]
+    weights, guesses = _weights(bylines, old.authors), [seen.guess for seen in window]
+    fade = 0.5 ** (sum(weights) / HALF_LIFE)
+    votes = np.multiply(old.votes, fade) + np.dot(weights, np.reshape([seen.votes for seen in window], (-1, 2)))
+    return Learned(
+        words=old.words.add(bags, weights, guesses, fade=fade, most=MOST_WORDS),
+        authors=old.authors.add(bylines, [1] * len(window), guesses, fade=fade, most=MOST_AUTHORS),
+        senses=old.senses.add([(seen.meaning, w) for seen, w in zip(window, weights, strict=True) if seen.meaning]),
+        signatures=signatures,
+        posts=old.posts * fade + sum(weights),
+        related=old.related * fade + float(np.dot(weights, guesses)),
+        votes=(float(votes[0]), float(votes[1])),
+    )
+
+
+def _weights(bylines: list[Terms], authors: WordCounts) -> list[float]:
+    """How much each post counts, given how much its author has posted lately."""
+    earlier, now = dict(zip(authors.terms, authors.posts.tolist(), strict=True)), Counter[str]()
+    weights = []
+    for byline in bylines:
+        now.update(byline.keys())
+        weights.append(1 / max((earlier.get(author, 0) + now[author] for author in byline), default=1) ** 2)
+    return weights
+
+
+def _strongest(lean: Array) -> list[int]:
+    rows = np.flatnonzero(lean > THRESHOLD)
+    strongest: list[int] = rows[np.argsort(-lean[rows], kind="stable")[:TOP_K]].tolist()
+    return strongest

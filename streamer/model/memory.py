@@ -1,0 +1,81 @@
+"""Everything that a company's classifier remembers. It is immutable, and bounded whatever the stream's length."""
+
+from collections.abc import Sequence
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from streamer.messages import Label
+from streamer.model.counts import WordCounts
+from streamer.model.estimate import Record
+from streamer.model.learning import Learned, Observation
+from streamer.model.semantic.examples import Example
+from streamer.text import Terms
+
+_MOST_WORDS = 8000
+_CHOSEN = 0.25
+"""What a label on a chosen post says about relatedness, beside one on a random post."""
+
+
+class Taught(Struct, frozen=True):
+    """All that labels have taught."""
+
+    labels: int = 0
+    votes: tuple[float, float] = (0, 0)
+    """Labels for and against the company's relatedness."""
+    related: int = 0
+    words: WordCounts = WordCounts()
+    examples: tuple[Example, ...] = ()
+
+    def count(self, changes: Sequence[tuple[Label, Terms, int]], examples: tuple[Example, ...]) -> "Taught":
+        """Add each label whose sign is 1, and take back each whose sign is -1."""
+        signs, answers = [sign for _, _, sign in changes], [bool(label.related) for label, _, _ in changes]
+        votes = list(self.votes)
+        for label, _, sign in changes:
+            votes[not label.related] += sign * (1 if label.random else _CHOSEN)
+        return Taught(
+            labels=self.labels + sum(signs),
+            votes=(max(0, votes[0]), max(0, votes[1])),
+            related=self.related + sum(sign for sign, answer in zip(signs, answers, strict=True) if answer),
+            words=self.words.add([terms for _, terms, _ in changes], signs, answers, most=_MOST_WORDS),
+            examples=examples,
+        )
+
+
+class Memory(Struct, frozen=True):
+    """Each field is stored apart, and only when it has been replaced."""
+
+    learned: Learned = Learned()
+    closed: tuple[Observation, ...] = ()
+    """The window that the learner has, whose lesson is not yet in `learned`."""
+    window: tuple[Observation, ...] = ()
+    taught: Taught = Taught()
+    record: Record = Record()
+
+    @property
+    def relatedness(self) -> float:
+        """The share of posts that are about the company. Labels decide it; the stream counts as two at most."""
+        related, unrelated = self.learned.votes
+        guess = (related + 1) / (related + unrelated + 2)
+        related, unrelated = self.taught.votes
+        return min(0.995, max(0.005, (related + 2 * guess) / (related + unrelated + 2)))
+
+    def without(self, keys: set[str], terms: set[str]) -> "Memory":
+        """Without the posts that have these keys, and without those of their terms that no other post has had."""
+        labelled = self.taught.words.without_rare(terms)
+        gone = terms.difference(labelled.terms)
+        examples = tuple(
+            replace(
+                each.unquoted() if each.key in keys else each,
+                terms={t: v for t, v in each.terms.items() if t not in gone},
+            )
+            for each in self.taught.examples
+        )
+        words, authors = self.learned.words.without_rare(terms), self.learned.authors.without_rare(terms)
+        return Memory(
+            learned=replace(self.learned, words=words, authors=authors),
+            closed=tuple(seen for seen in self.closed if seen.key not in keys),
+            window=tuple(seen for seen in self.window if seen.key not in keys),
+            taught=replace(self.taught, words=labelled, examples=examples),
+            record=self.record,
+        )

@@ -1,0 +1,80 @@
+"""A post as one company sees it."""
+
+import re
+
+from msgspec import Struct
+
+from streamer.messages import Company, Post
+from streamer.text import URL, NameFinder, Terms, host_of, language_of, phrase_terms, plain, terms_of
+
+AUTHOR, LINK, LANGUAGE = "@", "/", ":"
+"""Marks for the terms that are not words."""
+OWN_SITE = LINK
+
+_AROUND_THE_NAME = 1000
+_MOST_LINKS = 10
+
+
+class Reading(Struct, frozen=True):
+    post: Post
+    before: str
+    name: str
+    """The name as the post spells it. Empty, with all the text in `before`, if the post does not say it."""
+    after: str
+    terms: Terms
+
+
+class Reader:
+    def __init__(self, company: Company) -> None:
+        self._finder = NameFinder({company.id: company.aliases})
+        self._site = _site_pattern(company)
+        # Every post says the name, so it is no evidence. A word that only a longer alias adds still is.
+        spellings = [terms_of(plain(alias)).keys() for alias in company.aliases]
+        names = [terms for terms in spellings if not any(terms > other > set() for other in spellings)]
+        self.ignored = set[str]().union(*names, *map(phrase_terms, company.banned))
+        self._banned = self.ignored.difference(*names)
+        self._banned |= {mark + each.lower().lstrip("@") for each in company.banned for mark in (AUTHOR, LINK)}
+
+    def read(self, post: Post) -> Reading:
+        before, name, after = self.split(URL.sub(" ", post.text))
+        terms = terms_of(before + name + after)
+        for term in self.ignored:
+            terms.pop(term, None)
+        for link in (post.links or URL.findall(post.text))[:_MOST_LINKS]:
+            host = host_of(link)[:100]
+            terms[OWN_SITE if self._site and self._site.match(link) else LINK + host] = host
+        if author := (post.author or "").strip().lstrip("@")[:100]:
+            terms[AUTHOR + author.lower()] = author
+        if (language := language_of(post.lang)) not in (None, "en"):
+            terms[f"{LANGUAGE}{language}"] = str(language)
+        if self._banned:
+            terms = {t: words for t, words in terms.items() if self._banned.isdisjoint((t, *t.split()))}
+        return Reading(post, before, name, after, terms)
+
+    def split(self, text: str) -> tuple[str, str, str]:
+        """The text before the name, the name and the text after it. Of a long text, only what is near the name."""
+        text = plain(text)
+        if not (span := self._finder.first(text)):
+            return text[: 2 * _AROUND_THE_NAME], "", ""
+        start, end = span
+        return text[max(0, start - _AROUND_THE_NAME) : start], text[start:end], text[end : end + _AROUND_THE_NAME]
+
+
+def is_word(term: str) -> bool:
+    return term[0] not in (AUTHOR, LINK, LANGUAGE)
+
+
+def kind_of(term: str) -> str:
+    return {AUTHOR: "author", LINK: "link", LANGUAGE: "language"}.get(term[0], "word")
+
+
+def _site_pattern(company: Company) -> re.Pattern[str] | None:
+    """Matches links to the whole domain if it bears the name. On a shared host, such as Wikipedia, just to the page."""
+    if not (host := host_of(company.url)):
+        return None
+    parts = host.split(".")
+    names = [re.sub(r"\W", "", plain(alias).lower()) for alias in company.aliases]
+    named = [i for i, part in enumerate(parts[:-1]) if any(name in part.replace("-", "") for name in names)]
+    path = company.url.strip().lower().partition(host)[2].rstrip("/")
+    site = ".".join(parts[named[-1] :]) if named else host + path
+    return re.compile(rf"(?:https?://)?(?:[\w-]+\.)*{re.escape(site)}(?:[/?#:]|$)", re.IGNORECASE)

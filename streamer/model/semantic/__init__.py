@@ -1,0 +1,1 @@
+"""The default method: a prior shared by all companies, corrected by the stream's senses and by every label."""

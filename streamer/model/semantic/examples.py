@@ -1,0 +1,126 @@
+"""Labelled posts, kept in bounded number, and the Bayesian logistic model (a Gaussian process) that they fit."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+
+from streamer.model.odds import Array, sigmoids
+from streamer.model.reading import is_word
+from streamer.model.semantic.senses import Meaning
+from streamer.text import Terms
+
+MOST_EXAMPLES = 300
+_MOST_TERMS = 60
+_WORD_VARIANCE = 8
+_OTHER_VARIANCE = 2.5
+
+
+class Example(Struct, frozen=True, array_like=True):
+    """One labelled post, or the mean of several alike."""
+
+    key: str
+    quote: str
+    related: bool
+    meaning: Meaning
+    rough_hunch: float
+    terms: dict[str, float]
+    labels: int = 1
+
+    def unquoted(self) -> "Example":
+        return replace(self, key=f"was {self.key} {self.labels}", quote="")
+
+
+def term_values(terms: Terms) -> dict[str, float]:
+    """The words share one variance between them. An author, a host and a language each have their own."""
+    word = math.sqrt(_WORD_VARIANCE / max(1, sum(map(is_word, terms))))
+    return {term: word if is_word(term) else math.sqrt(_OTHER_VARIANCE) for term in terms}
+
+
+def condensed(examples: Sequence[Example]) -> tuple[Example, ...]:
+    """Merge examples that are alike and have the same label, until few enough remain. Every label still counts."""
+    if len(examples) <= MOST_EXAMPLES:
+        return tuple(examples)
+    kept = dict(enumerate(examples))
+    vectors = np.array([each.meaning.vector for each in examples], np.float32)
+    sizes, related = np.array([each.labels for each in examples]), np.array([each.related for each in examples])
+    products = vectors @ vectors.T
+    distances = np.add.outer(products.diagonal(), products.diagonal()) - 2 * products
+    # Posts that the encoder cannot read all have the same vector, and would otherwise collapse into one.
+    unread = products.diagonal() == 0
+    distances[np.outer(unread, unread)] = 0.5
+    distances[(related[:, None] != related) | np.eye(len(examples), dtype=bool)] = np.inf
+    while len(kept) > MOST_EXAMPLES:
+        costs = distances * (np.outer(sizes, sizes) / np.add.outer(sizes, sizes))
+        older, newer = sorted(divmod(int(costs.argmin()), len(examples)))
+        kept[newer] = _merged(kept.pop(older), kept[newer])
+        sizes[newer] = kept[newer].labels
+        distances[newer] = distances[:, newer] = (distances[newer] + distances[older]) / 2
+        distances[older] = distances[:, older] = np.inf
+    return tuple(kept.values())
+
+
+def _merged(older: Example, newer: Example) -> Example:
+    labels = older.labels + newer.labels
+    old, new = older.labels / labels, newer.labels / labels
+    terms = {
+        term: old * older.terms.get(term, 0) + new * newer.terms.get(term, 0) for term in newer.terms | older.terms
+    }
+    vector = old * older.meaning.vector.astype(np.float32) + new * newer.meaning.vector
+    return Example(
+        newer.key,
+        newer.quote,
+        newer.related,
+        Meaning(vector.astype(np.float16), old * older.meaning.hunch + new * newer.meaning.hunch),
+        old * older.rough_hunch + new * newer.rough_hunch,
+        dict(sorted(terms.items(), key=lambda item: -item[1])[:_MOST_TERMS]),
+        labels,
+    )
+
+
+class TermMatrix:
+    """The examples' terms, as a sparse matrix."""
+
+    def __init__(self, examples: Sequence[Example]) -> None:
+        self.columns: dict[str, int] = {}
+        self._rows = np.repeat(np.arange(len(examples)), [len(each.terms) for each in examples]).astype(np.intp)
+        self._columns = np.array(
+            [self.columns.setdefault(t, len(self.columns)) for e in examples for t in e.terms], np.intp
+        )
+        self._values = np.array([value for each in examples for value in each.terms.values()], float)
+        shared = np.bincount(self._columns)[self._columns] > 1
+        distinct, columns = np.unique(self._columns[shared], return_inverse=True)
+        dense = np.zeros((len(examples), len(distinct)))
+        dense[self._rows[shared], columns] = self._values[shared]
+        self.kernel = dense @ dense.T
+        np.fill_diagonal(self.kernel, np.bincount(self._rows, self._values**2, len(examples)))
+
+    def weights(self, pulls: Array) -> list[float]:
+        """What each column's term adds to a post, per unit of its value there."""
+        weights: list[float] = np.bincount(self._columns, self._values * pulls[self._rows]).tolist()
+        return weights
+
+
+def fit(kernel: Array, means: Array, examples: Sequence[Example]) -> Array:
+    """Each example's pull at the posterior's mode: a post's log-odds are its mean plus its kernel row times these."""
+    truth, sizes = np.array([each.related for each in examples], float), np.array([each.labels for each in examples])
+
+    def loss(pulls: Array) -> float:
+        shifts = kernel @ pulls
+        return float(sizes @ np.logaddexp(0, (1 - 2 * truth) * (means + shifts)) + pulls @ shifts / 2)
+
+    pulls = np.zeros(len(examples))
+    for _ in range(30):
+        chances = sigmoids(means + kernel @ pulls)
+        curvature = np.eye(len(examples)) + (sizes * chances * (1 - chances))[:, None] * kernel
+        step = np.linalg.solve(curvature, sizes * (truth - chances) - pulls)
+        if np.abs(step).max(initial=0) < 1e-3:
+            return pulls + step
+        # A full Newton step overshoots where the prior is confident and wrong.
+        before = loss(pulls)
+        while loss(pulls + step) > before:
+            step /= 2
+        pulls += step
+    return pulls

@@ -1,0 +1,172 @@
+"""What a post suggests before any label: one small logistic model that all companies share."""
+
+import math
+import re
+from collections.abc import Sequence
+from functools import cache, cached_property
+from importlib.resources import files
+
+import msgspec
+import numpy as np
+from msgspec import Struct
+
+from streamer.messages import Company
+from streamer.model.odds import Array
+from streamer.model.profile import Profile
+from streamer.model.reading import Reader, Reading
+from streamer.model.semantic.vectors import WIDTH, Encoder, Passage, passage, rough, unit
+from streamer.text import STOP_WORDS
+
+HITS = ("positive", "negative", "name", "url")
+"""Cues that count the basic profile's terms in the post."""
+STYLE = {
+    "lower": "the name is in lower case",
+    "surname": "the name follows a capitalised word",
+    "article": "the name follows an article",
+    "glued": "the name is part of a longer word",
+    "at": "the name follows at, by, from or with",
+    "in": "the name follows in",
+    "handle": "the name is an @name",
+}
+CUES = (*HITS, *STYLE)
+ROUGH_LIKENESS = ("best word", "description", "positive", "negative")
+FINE_LIKENESS = (
+    "name to described",
+    "name to bare",
+    "text to described",
+    "text to topic",
+    "to positive",
+    "to negative",
+)
+
+_LAST_WORD = re.compile(r"(\w+) $")
+_MOST_KEYWORDS = 60
+
+
+class Weights(Struct, frozen=True):
+    """One tier's coefficients. The hunch is `intercept` plus each group of features times its weights."""
+
+    intercept: float
+    cues: list[float]
+    likeness: list[float]
+    wording: list[float]
+    """For the rough vector itself: how people write about organisations in general."""
+    own: float = 1
+    neighbours: float = 0
+    """The prior is `own` times the post's hunch, plus `neighbours` times the hunch of posts like it."""
+
+
+class Coefficients(Struct, frozen=True):
+    rough: Weights
+    fine: Weights
+
+
+@cache
+def shipped_coefficients() -> Coefficients:
+    """Those that `benchmarks/refit.py` wrote."""
+    return msgspec.json.decode((files(__package__) / "coefficients.json").read_bytes(), type=Coefficients)
+
+
+class Features(Struct, frozen=True):
+    """A row for each post."""
+
+    cues: Array
+    likeness: Array
+    rough: Array
+
+    def meaning(self, weights: Weights) -> Array:
+        """The part of the hunch that comes from the encoder."""
+        return self.likeness @ weights.likeness + self.rough @ weights.wording
+
+    def hunches(self, weights: Weights) -> Array:
+        return weights.intercept + self.cues @ weights.cues + self.meaning(weights)
+
+    def refined(self, rows: Sequence[int], fine_likeness: Array) -> "Features":
+        return Features(self.cues[rows], np.hstack([self.likeness[rows], fine_likeness]), self.rough[rows])
+
+
+class Description:
+    """A company's basic profile as vectors, and the features that compare a post with it."""
+
+    def __init__(self, company: Company, reader: Reader, basic: Profile, encoder: Encoder) -> None:
+        self.encoder = encoder
+        self._company, self._reader = company, reader
+        self._topic = f"{company.category}. {company.description}"
+        gathered = company.gathered
+        self._keywords = (
+            (*company.positive, *gathered.knowledge, *gathered.metadata),
+            (*company.negative, *gathered.other_senses),
+        )
+        self._name_words = set(company.name.lower().split())
+        self._hits = {
+            term: HITS.index(word.source) if word.source in HITS else int(word.weight < 0)
+            for term, word in basic.items()
+            if word.source in ("keyword", "knowledge", "metadata", "other_senses", "name", "url")
+        }
+
+    def passages(self, readings: Sequence[Reading]) -> list[Passage]:
+        return [passage(self.encoder, each.before, each.name, each.after) for each in readings]
+
+    def features(self, readings: Sequence[Reading], passages: Sequence[Passage]) -> Features:
+        targets = self._rough_targets
+        vectors = rough(self.encoder, passages, targets[0].astype(np.float32))
+        likeness = np.column_stack([vectors.best_word, vectors.vectors @ targets.T])
+        return Features(
+            np.array([self._cues(each) for each in readings], float).reshape(-1, len(CUES)), likeness, vectors.vectors
+        )
+
+    def fine_likeness(self, encoded: Array) -> Array:
+        """Measured from typical values, so that a missing name or an empty list of keywords says nothing."""
+        at_name, of_text = self._fine_targets
+        present = np.append(np.tile(encoded[:, 1].any(1), (2, 1)), np.outer(of_text.any(1), [1] * len(encoded)), 0).T
+        likeness = np.hstack([encoded[:, 1] @ at_name.T, encoded[:, 0] @ of_text.T])
+        centred: Array = (likeness - (0.7, 0.7, 0.3, 0.1, 0.2, 0.2)) * present
+        return centred
+
+    def hit_words(self, reading: Reading, cue: int) -> str:
+        return ", ".join(spelling for term, spelling in reading.terms.items() if self._hits.get(term) == cue)
+
+    def _cues(self, reading: Reading) -> list[float]:
+        hits = [0] * len(HITS)
+        for term in reading.terms.keys() & self._hits.keys():
+            hits[self._hits[term]] += 1
+        before, name, after = (reading.before, reading.name, reading.after) if reading.name else ("", "", "")
+        last = match[1] if (match := _LAST_WORD.search(before, max(0, len(before) - 30))) else ""
+        lower = last.lower()
+        return [
+            *(math.sqrt(min(count, 3)) for count in hits),
+            name.islower(),
+            last.istitle() and lower not in STOP_WORDS and lower not in self._name_words and not after.istitle(),
+            lower in ("a", "an", "the", "my"),
+            any(side.isalnum() or side == "_" for side in (before[-1:], after[:1])),
+            lower in ("at", "by", "from", "with"),
+            lower == "in",
+            before.endswith("@"),
+        ]
+
+    @cached_property
+    def _rough_targets(self) -> Array:
+        before, _, after = self._reader.split(self._company.name)
+        lists = ([f"{before} {after} {self._topic}"], *self._keywords)
+        return unit(np.array([rough(self.encoder, self._each(phrases)).vectors.sum(0) for phrases in lists]))
+
+    @cached_property
+    def _fine_targets(self) -> tuple[Array, Array]:
+        """What the name's vector is compared with, and what the whole text's is."""
+        alias = min(self._company.aliases, key=len)
+        before, name, after = self._reader.split(self._company.name)
+        if not name:
+            before, name, after = "", alias, f" ({before})"
+        described, bare, topic = self.encoder.encode(
+            [
+                passage(self.encoder, before, name, f"{after}, {self._topic}"),
+                passage(self.encoder, "", alias),
+                passage(self.encoder, self._topic),
+            ]
+        )
+        keywords = [self.encoder.encode(self._each(phrases))[:, 0].sum(0) for phrases in self._keywords]
+        topic_vector = topic[0] if self._topic.strip(". ") else np.zeros(WIDTH)
+        return np.array([described[1], bare[1]]), unit(np.array([described[0], topic_vector, *keywords]))
+
+    def _each(self, phrases: Sequence[str]) -> list[Passage]:
+        return [passage(self.encoder, phrase) for phrase in phrases[:_MOST_KEYWORDS]]

@@ -1,0 +1,51 @@
+"""Finding a place in a file again, after logrotate may have renamed the file or copied and emptied it."""
+
+import os
+from pathlib import Path
+from typing import BinaryIO
+from zlib import crc32
+
+from msgspec import Struct
+
+_MARK = 1024
+
+
+class Spot(Struct, frozen=True):
+    """A place in a file, known by what comes before it, since names and even inodes are reused."""
+
+    offset: int = 0
+    mark: int = 0
+    inode: int | None = None
+
+    @classmethod
+    def at(cls, file: BinaryIO, offset: int) -> "Spot":
+        size = min(offset, _MARK)
+        before = os.pread(file.fileno(), size, 0) + os.pread(file.fileno(), size, offset - size)
+        return cls(offset, crc32(before), os.fstat(file.fileno()).st_ino)
+
+
+def find(path: Path, spot: Spot) -> BinaryIO | None:
+    """The file that holds the spot, open there for reading: `path`, or what it was rotated to."""
+    if spot.inode is None:
+        return path.open("rb")
+    if (file := _open_at(path, spot)) and os.fstat(file.fileno()).st_ino == spot.inode:
+        return file
+    if file:
+        file.close()
+    rotated = sorted(each for each in path.parent.iterdir() if each.name.startswith(path.stem) and each.is_file())
+    renamed = [each for each in rotated if each.stat().st_ino == spot.inode]
+    # With nothing before the spot, only the inode tells a file that was renamed from any other.
+    candidates = [*renamed, path, *(rotated if spot.offset else ())]
+    return next(filter(None, (_open_at(each, spot) for each in candidates)), None)
+
+
+def _open_at(path: Path, spot: Spot) -> BinaryIO | None:
+    try:
+        file = path.open("rb")
+    except FileNotFoundError:
+        return None
+    if Spot.at(file, spot.offset).mark != spot.mark:
+        file.close()
+        return None
+    file.seek(spot.offset)
+    return file

@@ -1,0 +1,95 @@
+"""The contract between a sink and the store. A sink reads only what is committed, at its own pace."""
+
+import time
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal, TypeVar
+
+import msgspec
+import trio
+from msgspec import Meta, Struct
+
+from streamer.events import Event, Sent
+from streamer.store import Published, Store
+
+T = TypeVar("T")
+
+_POLL_SECONDS = 0.05
+
+
+class Sink(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag_field="kind"):
+    """One [[sink]] table. A subclass's tag is its `kind`, and its fields are its settings."""
+
+    name: str = ""
+    """For logs and metrics, and to find its cursor. By default, the kind."""
+    only: Literal["all", "related"] = "all"
+    threshold: Annotated[float, Meta(ge=0, le=1)] | None = None
+    """Leave out verdicts whose probability is lower."""
+
+    def wants(self, published: Published) -> bool:
+        """A correction may take back what the sink has been given, so it is always wanted."""
+        least = self.threshold if self.threshold is not None else 0.5 if self.only == "related" else 0
+        return published.verdict.probability >= least or published.corrections > 0
+
+    async def run(self, feed: "Feed") -> None:
+        """Send until the feed ends. After an exception it is called again with backoff, to go on from the cursor."""
+        raise NotImplementedError
+
+    async def check(self) -> str:
+        """Say in a line where verdicts would go. Raises a `StreamerError` if they could not."""
+        raise NotImplementedError
+
+
+class _Cursor(Struct, frozen=True):
+    place: int = 0
+    mark: Any = None
+
+
+class Feed:
+    """The verdicts that one sink has yet to get."""
+
+    def __init__(self, sink: Sink, store: Store, events: trio.abc.SendChannel[Event], last_commit: trio.Event) -> None:
+        self.successes = 0
+        self._sink, self._store, self._events, self._last_commit = sink, store, events, last_commit
+        self._note = f"sink {sink.name}"
+        self._cursor = store.note(self._note, _Cursor) or _Cursor()
+
+    @property
+    def place(self) -> int:
+        return self._cursor.place
+
+    def mark(self, kind: type[T]) -> T | None:
+        """What the sink saved with its cursor."""
+        return None if self._cursor.mark is None else msgspec.convert(self._cursor.mark, kind)
+
+    async def wait_next(self, most: int) -> list[Published]:
+        """The verdicts after the cursor that the sink wants. Empty once the daemon has stopped and all are sent."""
+        while True:
+            stopped = self._last_commit.is_set()
+            last = await trio.to_thread.run_sync(self._store.verdicts.last_place)
+            batch = (
+                await trio.to_thread.run_sync(self._store.verdicts.after, self.place, most) if last > self.place else []
+            )
+            if wanted := list(filter(self._sink.wants, batch)):
+                return wanted
+            if last > self.place:
+                await self._move(_Cursor(batch[-1].place if batch else last, self._cursor.mark), [])
+            elif stopped:
+                return []
+            else:
+                await trio.sleep(_POLL_SECONDS)
+
+    async def sent(self, verdicts: Sequence[Published], mark: object = None) -> None:
+        """Move the cursor past these, and save `mark` with it."""
+        place = verdicts[-1].place if verdicts else self.place
+        await self._move(_Cursor(place, msgspec.to_builtins(mark)), [time.time() - each.arrived for each in verdicts])
+        self.successes += bool(verdicts)
+
+    async def _move(self, cursor: _Cursor, latencies: list[float]) -> None:
+        with trio.CancelScope(shield=True):  # or a stop at this moment would send them again
+            await trio.to_thread.run_sync(self._store.set_note, self._note, cursor)
+        self._cursor = cursor
+        await self._events.send(Sent(self._sink.name, latencies, cursor.place))
+
+
+def as_sent(published: Published) -> dict[str, Any]:
+    return published.verdict.as_dict() | ({"correction": published.corrections} if published.corrections else {})

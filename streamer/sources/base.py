@@ -1,0 +1,112 @@
+"""The contract between a source and the rest of the daemon."""
+
+import time
+from collections.abc import Callable, Mapping, Sequence
+from datetime import UTC, datetime
+from typing import TypeVar
+
+import msgspec
+import structlog
+import trio
+from msgspec import Struct, field
+
+from streamer.events import Capped, Event, Fetched, Gap
+from streamer.messages import Company, Post
+
+T = TypeVar("T")
+log = structlog.get_logger()
+
+
+class Delivery(Struct, frozen=True):
+    """Posts, and the cursors that say they need not be fetched again. They are committed together."""
+
+    posts: Sequence[Post] = ()
+    deleted: Sequence[str] = ()
+    cursors: Mapping[str, bytes] = {}
+    again: Sequence[tuple[str, Post]] = ()
+    """Stored posts, each with its company, to judge again with what has been learned since."""
+    arrived: float = field(default_factory=time.time)
+    committed: trio.Event = field(default_factory=trio.Event)
+
+
+class Outlet:
+    """A source's way into the daemon."""
+
+    def __init__(
+        self,
+        name: str,
+        companies: Callable[[], Sequence[Company]],
+        cursor: bytes | None,
+        deliveries: trio.abc.SendChannel[Delivery],
+        events: trio.abc.SendChannel[Event],
+    ) -> None:
+        self.name = name
+        self._companies = companies
+        self.successes = 0
+        self._cursor, self._deliveries, self._events = cursor, deliveries, events
+
+    @property
+    def companies(self) -> Sequence[Company]:
+        """Those to search for. They can change at any time, so ask again for each poll."""
+        return self._companies()
+
+    def cursor(self, kind: type[T]) -> T | None:
+        """The last one delivered, or after a restart the last one committed."""
+        return msgspec.json.decode(self._cursor, type=kind) if self._cursor else None
+
+    async def deliver(self, posts: Sequence[Post], cursor: object, deleted: Sequence[str] = ()) -> trio.Event:
+        """Call this after every success, even with no posts. It waits while the daemon is behind.
+
+        Each post needs its `key`, and one that is delivered twice is judged once. A deletion is a key, or the start
+        of many that ends in a slash. The event is set once all of it is on disk.
+        """
+        encoded = msgspec.json.encode(cursor)
+        delivery = Delivery(posts, deleted, {cursor_note(self.name): encoded} if encoded != self._cursor else {})
+        if posts or deleted or delivery.cursors:
+            await self._deliveries.send(delivery)
+        else:
+            delivery.committed.set()
+        self._cursor = encoded
+        self.successes += 1
+        await self._events.send(Fetched(self.name, len(posts), _age(posts[-1]) if posts else 0))
+        return delivery.committed
+
+    async def gap(self, reason: str, detail: str) -> None:
+        """Posts that cannot be had. `reason` is a metric's label, so take it from a few fixed words."""
+        log.warning("gap in the stream", source=self.name, reason=reason, detail=detail)
+        await self._events.send(Gap(self.name, reason))
+
+    async def capped(self, *, reached: bool) -> None:
+        await self._events.send(Capped(self.name, reached))
+
+
+class Source(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag_field="kind"):
+    """One [[source]] table. A subclass's tag is its `kind`, and its fields are its settings."""
+
+    name: str = ""
+    """For logs and metrics, and to find its cursor. By default, the kind."""
+
+    @property
+    def patience(self) -> float:
+        """Seconds without a delivery after which the source counts as silent."""
+        return 300
+
+    async def run(self, outlet: Outlet) -> None:
+        """Deliver until cancelled. After an exception it is called again with backoff, to go on from the cursor."""
+        raise NotImplementedError
+
+    async def check(self, companies: Sequence[Company]) -> str:
+        """Try the settings and credentials, and say in a line what was found. Raises a `StreamerError` if they fail."""
+        raise NotImplementedError
+
+
+def cursor_note(source: str) -> str:
+    return f"source {source}"
+
+
+def _age(post: Post) -> float | None:
+    try:
+        created = datetime.fromisoformat(post.created_at or "")
+    except ValueError:
+        return None
+    return max(0, time.time() - created.replace(tzinfo=created.tzinfo or UTC).timestamp())

@@ -1,0 +1,90 @@
+"""A JSON Lines file, followed as it grows and rotates."""
+
+import hashlib
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Annotated
+
+import trio
+from msgspec import Meta, Struct
+from msgspec.structs import replace
+
+from streamer.errors import InputError, ServiceError
+from streamer.formats.records import MOST_LINE, json_rows
+from streamer.formats.toml import unreadable
+from streamer.messages import Company, Post
+from streamer.rotation import Spot, find
+from streamer.sources.base import Outlet, Source
+
+_POLL_SECONDS = 0.05
+_REPORT_SECONDS = 5
+_MOST_LINES = 2000
+_MOST_BYTES = 4_000_000
+
+
+class Cursor(Struct, frozen=True):
+    spot: Spot = Spot()
+    line: int = 0
+    digest: str = ""
+    """Of every line so far, in this file and in those before it. It makes each row's key."""
+    inside_long_line: bool = False
+
+
+class FileSource(Source, tag="file", frozen=True, kw_only=True):
+    path: Path
+    rate: Annotated[float, Meta(gt=0)] | None = None
+    """Posts a second, to play a finished file as a stream."""
+
+    async def run(self, outlet: Outlet) -> None:
+        cursor, reported = outlet.cursor(Cursor) or Cursor(), -float("inf")
+        while True:
+            posts, gaps, moved = await trio.to_thread.run_sync(self._read, cursor)
+            for reason, detail in gaps:
+                await outlet.gap(reason, detail)
+            if moved != cursor or trio.current_time() > reported + _REPORT_SECONDS:
+                await outlet.deliver(posts, moved)
+                reported = trio.current_time()
+            await trio.sleep(_POLL_SECONDS if moved == cursor else len(posts) / self.rate if self.rate else 0)
+            cursor = moved
+
+    async def check(self, companies: Sequence[Company]) -> str:
+        posts, gaps, _ = await trio.to_thread.run_sync(self._read, Cursor())
+        if gaps and not posts:
+            raise InputError(gaps[0][1])
+        return f"{self.path} can be read"
+
+    def _read(self, cursor: Cursor) -> tuple[list[Post], list[tuple[str, str]], Cursor]:
+        try:
+            return self._read_on(cursor)
+        except OSError as error:
+            raise ServiceError(unreadable(self.path, error)) from error
+
+    def _read_on(self, cursor: Cursor) -> tuple[list[Post], list[tuple[str, str]], Cursor]:
+        """A file that was rotated away is read to its end before the new one is begun."""
+        start_anew = Cursor(digest=cursor.digest)
+        if not (file := find(self.path, cursor.spot)):
+            self.path.stat()
+            return [], [("rotation", f"{self.path} was replaced or emptied; any unread end is lost")], start_anew
+        posts, gaps = [], []
+        with file:
+            # Its writer may go on in the old file until it has written to the new one.
+            finished = file.name != str(self.path) and self.path.exists() and self.path.stat().st_size > 0
+            start = end = file.tell()
+            number, digest, inside = cursor.line, cursor.digest, cursor.inside_long_line
+            most = min(_MOST_LINES, int(self.rate / 10) + 1) if self.rate else _MOST_LINES
+            while number < cursor.line + most and end < start + _MOST_BYTES and (line := file.readline(MOST_LINE + 1)):
+                whole, too_long = line.endswith(b"\n"), len(line) > MOST_LINE
+                rows = json_rows([(0, line.decode("utf-8-sig", "replace"))] if line.strip() and not inside else [])
+                post = next((row.post for row in rows), None)
+                if not (whole or too_long or finished or isinstance(post, Post)):
+                    break  # its writer is in the middle of it
+                end, inside = end + len(line), too_long and not whole
+                digest = hashlib.sha256(digest.encode() + line).hexdigest()[:16]
+                if isinstance(post, Post):
+                    posts.append(replace(post, key=f"file:{digest}:{number + 1}"))
+                elif post:
+                    gaps.append(("bad line", f"{file.name}, line {number + 1}: {post}"))
+                number += whole
+            if finished and end == start:
+                return [], [], start_anew
+            return posts, gaps, Cursor(Spot.at(file, end), number, digest, inside)

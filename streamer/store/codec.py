@@ -1,0 +1,61 @@
+"""Stored values as bytes. Fields are found by name, so one that is added with a default needs no migration."""
+
+from hashlib import blake2b
+from typing import Any, get_type_hints
+
+import msgspec
+import numpy as np
+
+from streamer.messages import Evidence, Post, Verdict
+from streamer.model import Memory
+
+_POST = msgspec.json.Decoder(Post)
+_EVIDENCE = msgspec.json.Decoder(tuple[Evidence, ...])
+
+
+def _from_array(array: Any) -> object:
+    return [array.dtype.str, array.shape, array.tobytes()]
+
+
+def _to_array(_: type, stored: Any) -> object:
+    dtype, shape, content = stored
+    return np.frombuffer(content, dtype).reshape(shape)
+
+
+_PARTS = {name: msgspec.msgpack.Decoder(kind, dec_hook=_to_array) for name, kind in get_type_hints(Memory).items()}
+
+
+def changed_parts(before: Memory | None, after: Memory) -> dict[str, bytes]:
+    return {
+        name: msgspec.msgpack.encode(getattr(after, name), enc_hook=_from_array)
+        for name in _PARTS
+        if getattr(after, name) is not getattr(before, name, None)
+    }
+
+
+def memory_from(parts: dict[str, bytes]) -> Memory:
+    return Memory(**{name: _PARTS[name].decode(value) for name, value in parts.items()})
+
+
+def as_json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def post_from(stored: str) -> Post:
+    return _POST.decode(stored)
+
+
+def evidence_from(stored: str) -> tuple[Evidence, ...]:
+    return _EVIDENCE.decode(stored)
+
+
+def verdict_from(company: str, post: str, probability: float, evidence: str, label: int | None) -> Verdict:
+    verdict = Verdict(company, post_from(post), probability, evidence_from(evidence))
+    return verdict if label is None else verdict.overruled(bool(label))
+
+
+def fingerprint(post: Post) -> bytes:
+    """How a label without a known key finds its post. Spreadsheets change line ends, so spacing does not count."""
+    return blake2b(
+        f"{'' if post.id is None else post.id}\n{' '.join(post.text.split())}".encode(), digest_size=12
+    ).digest()

@@ -1,0 +1,144 @@
+"""The SQLite file: its format, its connections, its lock and its errors."""
+
+import fcntl
+import os
+import sqlite3
+from collections import deque
+from collections.abc import Iterator
+from contextlib import closing, contextmanager
+from importlib.resources import files
+from pathlib import Path
+
+from streamer.errors import StoreError
+
+FILE_NAME = "streamer.sqlite"
+MIGRATIONS = [(files(__package__) / "schema.sql").read_text()]
+"""Step n takes a store from format n to n + 1."""
+
+_PATIENCE_SECONDS = 30
+_DAMAGED = "the database is damaged and was left as it is; restore a backup, or move the folder away to start anew"
+_ADVICE = {
+    sqlite3.SQLITE_FULL: "the disk is full; all that was committed is safe, so free some space and start again",
+    sqlite3.SQLITE_IOERR: "a write or read failed, perhaps because the disk is full; all that was committed is safe",
+    sqlite3.SQLITE_CORRUPT: _DAMAGED,
+    sqlite3.SQLITE_NOTADB: _DAMAGED,
+    sqlite3.SQLITE_BUSY: f"another program has been writing to it for {_PATIENCE_SECONDS} s; try again",
+    sqlite3.SQLITE_READONLY: "it cannot be written; check the folder's owner and permissions",
+    sqlite3.SQLITE_CANTOPEN: "it cannot be opened; check the folder's owner and permissions, and the disk's free space",
+}
+
+
+class Database:
+    """May be used from many threads, and beside other processes."""
+
+    def __init__(self, folder: Path, *, create: bool = False, durable: bool = True) -> None:
+        self.path, self._durable = folder / FILE_NAME, durable
+        self._idle = deque[sqlite3.Connection]()
+        if not self.path.exists():
+            if not create:
+                raise StoreError(f"{folder} is not a state folder; make one with `streamer replay --state {folder}`")
+            with self._explained():
+                folder.mkdir(0o700, parents=True, exist_ok=True)
+                self.path.touch(0o600)
+        try:
+            self._migrate()
+        except StoreError:
+            self.close()
+            raise
+
+    @contextmanager
+    def reading(self) -> Iterator[sqlite3.Connection]:
+        """Sees one committed state throughout."""
+        with self._transaction("BEGIN") as db:
+            yield db
+
+    @contextmanager
+    def writing(self) -> Iterator[sqlite3.Connection]:
+        """All of it is on disk when the block ends, or none of it."""
+        with self._transaction("BEGIN IMMEDIATE") as db:
+            yield db
+
+    @contextmanager
+    def alone(self) -> Iterator[None]:
+        """Be the one process that learns in this folder. Others may still read and label."""
+        with self._explained():
+            lock = (self.path.parent / "lock").open("a+")
+        with lock:
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError as error:
+                lock.seek(0)
+                holder = f"another streamer (process {lock.read().strip()})"
+                raise StoreError(f"{self.path.parent} is in use by {holder}; stop it, or use another folder") from error
+            with self._explained():
+                lock.truncate(0)
+                os.write(lock.fileno(), str(os.getpid()).encode())
+            yield
+
+    def back_up(self, folder: Path) -> None:
+        """Copy one committed state to a new state folder, which appears whole or not at all."""
+        target, partial = folder / FILE_NAME, folder / f"{FILE_NAME}.partial"
+        if target.exists():
+            raise StoreError(f"{target} exists already; name a new folder for the backup")
+        with self._explained(target), self._connection() as db:
+            folder.mkdir(0o700, parents=True, exist_ok=True)
+            partial.unlink(missing_ok=True)
+            partial.touch(0o600)
+            with closing(sqlite3.connect(partial)) as copy:
+                db.backup(copy)
+            partial.replace(target)
+
+    def verify(self) -> None:
+        """Find damage now, before anything is written on top of it."""
+        with self.reading() as db:
+            if db.execute("PRAGMA quick_check(1)").fetchone() != ("ok",):
+                raise StoreError(f"{self.path}: {_DAMAGED}")
+
+    def scrub(self) -> bool:
+        """Empty the write-ahead log, which holds old pages with erased text. False if a reader was in the way."""
+        with self._explained(), closing(sqlite3.connect(self.path, 0.2)) as db:
+            return not db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
+
+    def close(self) -> None:
+        while self._idle:
+            self._idle.pop().close()
+
+    def _migrate(self) -> None:
+        with self._explained(), self._connection() as db:
+            (version,) = db.execute("PRAGMA user_version").fetchone()
+            if version > len(MIGRATIONS):
+                raise StoreError(f"{self.path} has format {version}, from a newer streamer; upgrade to open it")
+            db.execute("PRAGMA journal_mode = WAL")
+            for done, script in enumerate(MIGRATIONS[version:], version + 1):
+                db.executescript(f"BEGIN IMMEDIATE; {script}; PRAGMA user_version = {done}; COMMIT;")
+
+    @contextmanager
+    def _transaction(self, begin: str) -> Iterator[sqlite3.Connection]:
+        with self._explained(), self._connection() as db, db:
+            db.execute(begin)
+            yield db
+
+    @contextmanager
+    def _connection(self) -> Iterator[sqlite3.Connection]:
+        try:
+            db, new = self._idle.pop(), False
+        except IndexError:
+            db, new = sqlite3.connect(self.path, _PATIENCE_SECONDS, isolation_level=None, check_same_thread=False), True
+        try:
+            if new:
+                db.execute(f"PRAGMA synchronous = {'FULL' if self._durable else 'OFF'}")
+                db.execute("PRAGMA secure_delete = ON")
+            yield db
+        finally:
+            self._idle.append(db)
+
+    @contextmanager
+    def _explained(self, path: Path | None = None) -> Iterator[None]:
+        try:
+            yield
+        except sqlite3.DatabaseError as error:
+            if advice := _ADVICE.get(getattr(error, "sqlite_errorcode", 0) & 0xFF):
+                raise StoreError(f"{path or self.path}: {advice}") from error
+            raise
+        except OSError as error:
+            raise StoreError(f"{(path or self.path).parent}: {error.strerror}") from error

@@ -1,0 +1,100 @@
+"""Labels: given by any process at any time, and learned later by the one that holds the folder."""
+
+import time
+from collections.abc import Iterable
+from sqlite3 import Connection
+
+from msgspec.structs import replace
+
+from streamer.messages import Label, Post
+from streamer.store.codec import as_json, fingerprint, post_from
+from streamer.store.database import Database
+
+_SAME_POST = "(key = :key OR fingerprint = :fingerprint) AND +company = :company"
+_BY_KEY_FIRST = "ORDER BY key = :key DESC, id DESC"
+
+
+class Labels:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def add(self, labels: Iterable[Label]) -> int:
+        """Says how many of them changed anything, so that the same file can be given twice."""
+        with self._database.writing() as db:
+            return sum(_add(db, label) for label in labels)
+
+    def waiting(self) -> dict[int, Label]:
+        """Those that the model has yet to learn, by id and oldest first."""
+        with self._database.reading() as db:
+            return waiting(db, None, time.time())
+
+    def answers(self, routed: Iterable[tuple[str, Post]]) -> dict[tuple[str, str], bool]:
+        """The labels that these posts have, by company and key."""
+        query = f"SELECT related FROM labels WHERE current AND {_SAME_POST} {_BY_KEY_FIRST}"
+        with self._database.reading() as db:
+            if not db.execute("SELECT 1 FROM labels").fetchone():
+                return {}
+            rows = (
+                ((company, post.key), db.execute(query, _identity(company, post)).fetchone())
+                for company, post in routed
+            )
+            return {pair: bool(row[0]) for pair, row in rows if row and row[0] is not None}
+
+    def newest(self, company: str) -> int:
+        """The id of the company's latest label that has been learned."""
+        query = "SELECT id FROM labels WHERE company = ? AND due IS NULL ORDER BY id DESC"
+        with self._database.reading() as db:
+            return int((db.execute(query, (company,)).fetchone() or (0,))[0])
+
+
+def waiting(db: Connection, company: str | None, now: float) -> dict[int, Label]:
+    rows = db.execute(
+        """SELECT new.id, new.company, new.post, new.related, new.random, old.post, old.related, old.random
+        FROM labels AS new INDEXED BY labels_waiting LEFT JOIN labels AS old ON old.id = new.replaces
+        JOIN companies ON companies.id = new.company AND companies.current
+        WHERE new.due <= :now AND (:company IS NULL OR new.company = :company) ORDER BY new.id""",
+        {"now": now, "company": company},
+    )
+    return {
+        id_: replace(_label(company, *row[:3]), replaces=None if row[4] is None else _label(company, *row[3:]))
+        for id_, company, *row in rows
+    }
+
+
+def _label(company: str, post: str, related: int | None, random: int) -> Label:
+    return Label(company, post_from(post), None if related is None else bool(related), bool(random))
+
+
+def _identity(company: str, post: Post) -> dict[str, object]:
+    return {"company": company, "key": post.key, "fingerprint": fingerprint(post)}
+
+
+def _add(db: Connection, label: Label) -> bool:
+    # The stored post has what a labels file may leave out, such as the author.
+    identity, post, random = _identity(label.company, label.post), replace(label.post, label=None), label.random
+    if stored := db.execute(
+        f"SELECT post, drawn FROM verdicts WHERE {_SAME_POST} {_BY_KEY_FIRST}", identity
+    ).fetchone():
+        if stored[0] is None:
+            return False  # deleted at its source
+        post, random = post_from(stored[0]), random or bool(stored[1])
+        identity = _identity(label.company, post)
+    query = f"SELECT id, related, key, random FROM labels WHERE current AND {_SAME_POST} {_BY_KEY_FIRST}"
+    old_id, old_related, key, was_random = db.execute(query, identity).fetchone() or (None, None, post.key, False)
+    if old_related == label.related:
+        return False
+    db.execute("UPDATE labels SET current = 0 WHERE id = ?", (old_id,))
+    db.execute(
+        """INSERT INTO labels (company, key, fingerprint, post, related, random, replaces)
+        VALUES (?, ?, ?, ?, ?, ?, ?)""",
+        (
+            label.company,
+            key,
+            identity["fingerprint"],
+            as_json(replace(post, key=key)),
+            label.related,
+            random or was_random,
+            old_id,
+        ),
+    )
+    return True

@@ -1,0 +1,84 @@
+"""Reading stored verdicts. A label always overrules the model."""
+
+import time
+from collections.abc import Iterable, Sequence
+
+from msgspec import Struct
+
+from streamer.messages import Post, Verdict
+from streamer.model.asking import MOST_CANDIDATES
+from streamer.store.codec import post_from, verdict_from
+from streamer.store.database import Database
+from streamer.store.notes import read_note
+
+COLUMNS = "company, post, probability, evidence, label"
+"""What `verdict_from` takes."""
+
+_RECENT = 5000
+_AT_ONCE = 500
+
+
+class Known(Struct, frozen=True):
+    """A post that a company has had before."""
+
+    verdict: Verdict | None
+    """None if it has been deleted."""
+    revision: int
+
+
+class Published(Struct, frozen=True):
+    """A verdict on its way to the sinks."""
+
+    place: int
+    verdict: Verdict
+    corrections: int
+    arrived: float
+
+
+class Verdicts:
+    def __init__(self, database: Database) -> None:
+        self._database = database
+
+    def known(self, pairs: Iterable[tuple[str, str]]) -> dict[tuple[str, str], Known]:
+        """Those of these (company, key) pairs that have been judged or deleted."""
+        query = f"""SELECT revision, {COLUMNS} FROM labelled
+            WHERE company = ? AND key = ? AND (probability IS NOT NULL OR post IS NULL)"""
+        with self._database.reading() as db:
+            rows = ((pair, db.execute(query, pair).fetchone()) for pair in pairs)
+            return {pair: Known(verdict_from(*row[1:]) if row[2] else None, row[0]) for pair, row in rows if row}
+
+    def delayed(self) -> list[tuple[str, Post]]:
+        """Posts that a fault kept from being judged, and that are due another try."""
+        query = """SELECT company, post FROM verdicts INDEXED BY verdicts_delayed
+            WHERE due <= ? AND company IN (SELECT id FROM companies WHERE current) ORDER BY due LIMIT ?"""
+        with self._database.reading() as db:
+            return [(company, post_from(post)) for company, post in db.execute(query, (time.time(), _AT_ONCE))]
+
+    def after(self, place: int, most: int = _AT_ONCE) -> list[Published]:
+        query = f"SELECT place, corrections, arrived, {COLUMNS} FROM shown WHERE place > ? ORDER BY place LIMIT ?"
+        with self._database.reading() as db:
+            rows = db.execute(query, (place, most)).fetchall()
+        return [
+            Published(place, verdict_from(*row), corrections, arrived) for place, corrections, arrived, *row in rows
+        ]
+
+    def last_place(self) -> int:
+        with self._database.reading() as db:
+            return read_note(db, "last place", int) or 0
+
+    def candidates(self, company: str) -> list[Post]:
+        """Recent unlabelled posts to ask about: some that were most in doubt, and the rest by lot."""
+        query = """WITH recent AS (
+                SELECT id, lot, probability FROM shown WHERE company = :company AND label IS NULL
+                ORDER BY id DESC LIMIT :recent
+            ) SELECT post FROM verdicts WHERE id IN (SELECT id FROM recent ORDER BY lot LIMIT :most * 3 / 4)
+            OR id IN (SELECT id FROM recent ORDER BY abs(probability - 0.5) LIMIT :most / 4) ORDER BY id"""
+        with self._database.reading() as db:
+            rows = db.execute(query, {"company": company, "recent": _RECENT, "most": MOST_CANDIDATES})
+            return [post_from(post) for (post,) in rows]
+
+    def mark_drawn(self, verdicts: Sequence[Verdict]) -> None:
+        """Remember that these were drawn at random, so that their labels can measure accuracy."""
+        with self._database.writing() as db:
+            pairs = [(each.company, each.post.key) for each in verdicts]
+            db.executemany("UPDATE verdicts SET drawn = 1 WHERE company = ? AND key = ?", pairs)

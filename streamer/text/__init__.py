@@ -1,0 +1,21 @@
+"""Words, stems and names in a post. Depends on nothing else in the package."""
+
+from streamer.text.language import is_english, language_of
+from streamer.text.names import NameFinder, short_name
+from streamer.text.spelling import URL, host_of, plain
+from streamer.text.stop_words import STOP_WORDS
+from streamer.text.words import Terms, phrase_terms, terms_of
+
+__all__ = [
+    "STOP_WORDS",
+    "URL",
+    "NameFinder",
+    "Terms",
+    "host_of",
+    "is_english",
+    "language_of",
+    "phrase_terms",
+    "plain",
+    "short_name",
+    "terms_of",
+]

@@ -1,0 +1,64 @@
+"""A post as the paper sees it: a set of stemmed unigrams and bigrams."""
+
+import re
+from collections.abc import Callable
+from functools import cache, lru_cache
+
+from streamer.text.spelling import UNSPACED, URL, plain
+from streamer.text.stop_words import STOP_WORDS
+
+Terms = dict[str, str]
+"""Each stemmed unigram or bigram, with the words that spelled it."""
+
+_IGNORED = re.compile(rf"{URL.pattern}|(?<!\w)@\w+|[:;=]-?[DPO]+\b", re.IGNORECASE)
+_HASHTAG = re.compile(r"#\w+")
+_HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z])|_")
+_UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
+# Two characters at least, which also drops what is left of an emoticon. The ranges are Indic and Arabic vowel marks.
+_WORD = re.compile(r"\w(?:[\w\u064b-\u065f\u0900-\u0dff]|['&](?=\w))+")
+_LONGEST_WORD = 40
+
+
+def terms_of(text: str) -> Terms:
+    """The terms of a `plain` text, in order, without links, @names, emoticons and stop words."""
+    text = _IGNORED.sub(" ", text)
+    if "#" in text:
+        text = _HASHTAG.sub(lambda tag: _HUMP.sub(" ", tag[0]), text)
+    if not text.isascii():
+        text = _UNSPACED_RUN.sub(_character_pairs, text)
+    terms: Terms = {}
+    last_stem = last_word = ""
+    for word in _WORD.findall(text.lower()):
+        if stem := _stem(word):
+            terms[stem] = word
+            if last_stem:
+                terms[f"{last_stem} {stem}"] = f"{last_word} {word}"
+            last_stem, last_word = stem, word
+    return terms
+
+
+def phrase_terms(phrase: str) -> Terms:
+    """The terms that stand for a keyword: its one word, or else its bigrams, so that "app store" is not "store"."""
+    terms = terms_of(plain(phrase).replace("@", ""))
+    return {term: spelling for term, spelling in terms.items() if " " in term} or terms
+
+
+def _character_pairs(run: re.Match[str]) -> str:
+    """Overlapping pairs are the usual stand-in for words where a script has no spaces."""
+    return f" {' '.join(run[0][i : i + 2] for i in range(len(run[0]) - 1))} "
+
+
+@lru_cache(maxsize=100_000)
+def _stem(word: str) -> str:
+    word = word.removesuffix("'s")
+    if word in STOP_WORDS or not 1 < len(word) <= _LONGEST_WORD:
+        return ""
+    return _porter()(word) if word.isalpha() else word
+
+
+@cache
+def _porter() -> Callable[[str], str]:
+    from nltk.stem.porter import PorterStemmer  # slow to import, and many commands never stem
+
+    stem: Callable[[str], str] = PorterStemmer().stem
+    return stem
