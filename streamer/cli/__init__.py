@@ -19,13 +19,13 @@ _COMMANDS = {
     "label": ("label", "Teach labels from a file"),
     "explain": ("inspect", "Judge any text, and show the evidence"),
     "profile": ("inspect", "List a company's keywords by source"),
-    "query": ("inspect", "Compile what was learned into a Boolean query"),
+    "query": ("query", "Compile what was learned into a Boolean query"),
     "export": ("inspect", "Write stored verdicts to a file"),
     "evaluate": ("evaluate", "Run the paper's experiments on a labelled file"),
     "check": ("run", "Try a config file's settings and credentials"),
     "backup": ("run", "Copy a state folder, even while it is in use"),
 }
-"""Each one's module and summary. A module is imported only when called for, so that none waits for another's libraries."""
+"""The module and summary of each. A module is imported only when it is called for, which keeps start-up short."""
 
 app = App(
     "streamer",
