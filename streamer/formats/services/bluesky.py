@@ -1,0 +1,92 @@
+"""Bluesky's posts: views from its API, and events from both versions of Jetstream."""
+
+from datetime import datetime
+from typing import Any
+
+from msgspec import Struct
+
+from streamer.formats.services.parts import items, make_post, optional, required
+from streamer.messages import Post
+
+POSTS = "app.bsky.feed.post"
+
+_V2_PAYLOAD = "network.bsky.jetstream.subscribeEvents#"
+
+
+class Change(Struct, frozen=True):
+    """What a Jetstream event means here. Most mean nothing."""
+
+    post: Post | None = None
+    deleted: str | None = None
+    """A post's key, or the start of every key of a closed account."""
+
+
+def posts_in(payload: dict[str, Any]) -> list[Post] | None:
+    if "text" in payload:
+        return None
+    if _is_view(payload):
+        return [from_view(payload)]
+    if is_event(payload):
+        return [post] if (post := change_in(payload).post) else []
+    views = items(payload, "posts") or [optional(dict, each, "post") for each in items(payload, "feed")]
+    if any(map(_is_view, views)) or (payload.get("posts") == [] and payload.keys() <= {"posts", "cursor", "hitsTotal"}):
+        return list(map(from_view, views))
+    return None
+
+
+def from_view(view: Any) -> Post:
+    uri = required(str, view, "uri", of="a Bluesky post")
+    return _post(uri, view.get("record"), optional(str, view, "author", "handle"))
+
+
+def is_event(payload: Any) -> bool:
+    return (
+        (optional(str, payload, "payload", "$type") or "").startswith(_V2_PAYLOAD)
+        or (optional(str, payload, "$type") == "error" and "error" in payload)
+        or (isinstance(payload, dict) and payload.keys() >= {"did", "time_us", "kind"})
+    )
+
+
+def change_in(event: dict[str, Any]) -> Change:
+    event = optional(dict, event, "payload") or event
+    commit = optional(dict, event, "commit") or event
+    if commit.get("collection") == POSTS:
+        did = required(str, event, "did", of="a Jetstream event")
+        uri = f"at://{did}/{POSTS}/{required(str, commit, 'rkey', of='a Jetstream event')}"
+        if commit.get("operation") == "create":
+            return Change(post=_post(uri, commit.get("record"), did))
+        if commit.get("operation") == "delete":
+            return Change(deleted=f"bluesky:{uri}")
+    elif optional(str, event, "account", "status") == "deleted" and not event["account"].get("active"):
+        return Change(deleted=f"bluesky:at://{required(str, event, 'did', of='a Jetstream event')}/")
+    return Change()
+
+
+def microseconds_of(event: Any) -> int | None:
+    """When Jetstream saw the event."""
+    try:
+        return round(datetime.fromisoformat(optional(str, event, "payload", "time") or "").timestamp() * 1e6)
+    except ValueError:
+        return optional(int, event, "time_us")
+
+
+def _is_view(value: Any) -> bool:
+    return (optional(str, value, "uri") or "").startswith("at://") and "record" in value
+
+
+def _post(uri: str, record: Any, author: str | None) -> Post:
+    """A quoted post's text is left out: when Jetstream reported its deletion, the copy here could not be found."""
+    text = required(str, record, "text", of=f"the Bluesky post {uri[:200]}")
+    card = optional(dict, record, "embed", "external") or optional(dict, record, "embed", "media", "external")
+    features = [feature for facet in items(record, "facets") for feature in items(facet, "features")]
+    account, _, path = uri.removeprefix("at://").partition("/")
+    return make_post(
+        key=f"bluesky:{uri}",
+        id_=uri,
+        paragraphs=[text, optional(str, card, "title")],
+        links=[optional(str, each, "uri") for each in (*features, card)],
+        author=author,
+        lang=next((each for each in items(record, "langs") if isinstance(each, str)), None),
+        created_at=optional(str, record, "createdAt"),
+        url=f"https://bsky.app/profile/{account}/post/{path.rpartition('/')[2]}",
+    )
