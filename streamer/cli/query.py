@@ -1,0 +1,35 @@
+"""`streamer query`."""
+
+from pathlib import Path
+
+import msgspec
+
+from streamer.cli.console import say
+from streamer.query import DialectName, compile_query
+from streamer.store import Store
+
+
+def query(
+    company: str, /, *, state: Path, dialect: DialectName = "x", most_lost: float = 0.02, json: bool = False
+) -> None:
+    """Compile what was learned into a Boolean query, and estimate what it removes and what it loses.
+
+    Parameters
+    ----------
+    company: The company's id, name or alias.
+    state: The state folder.
+    dialect: X's search syntax, within its 512 characters, or the usual form with AND, OR and NOT.
+    most_lost: The share of real mentions that the query may give up, such as 0.05 for 5%.
+    json: Print the query and its estimates as one JSON object.
+    """
+    with Store(state) as store:
+        found = compile_query(store, company, dialect=dialect, most_lost=most_lost)
+    print(msgspec.json.encode(found).decode() if json else found.text, flush=True)
+    say(
+        f"Beside a search for the names alone, it removes about {found.noise_removed:.0%} of the noise and loses about "
+        f"{found.mentions_lost:.1%} of real mentions, estimated on {found.posts:,} stored posts that it was not built from."
+    )
+    if found.mentions_unnamed >= 0.005:
+        say(
+            f"Another {found.mentions_unnamed:.0%} of real mentions have no alias as a whole word, so neither finds them."
+        )
