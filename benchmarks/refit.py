@@ -98,9 +98,11 @@ def borrowed_hunches(vectors: np.ndarray, hunches: dict[str, np.ndarray]) -> dic
     senses, borrowed = Senses(), {tier: own.copy() for tier, own in hunches.items()}
     for start in range(0, len(vectors), WINDOW):
         window = slice(start, start + WINDOW)
-        for tier, columns in (("rough", slice(WIDTH, None)), ("fine", slice(None))):
-            near = Neighbourhood(senses, (), columns)
-            borrowed[tier][window] = near.hunches(near.centred(vectors[window, columns]), hunches[tier][window])
+        read = np.ones(len(vectors[window]), bool)
+        for tier, own in hunches.items():
+            near = Neighbourhood(senses, (), fine=tier == "fine")
+            alone, rest = near.borrow(near.centred(vectors[window], read), read)
+            borrowed[tier][window] = alone * own[window] + rest
         senses = senses.add(
             [(Meaning(*each), 1) for each in zip(vectors[window], hunches["fine"][window], strict=True)]
         )

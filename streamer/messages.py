@@ -87,10 +87,17 @@ class Verdict(Struct, frozen=True):
     post: Post
     probability: float
     evidence: tuple[Evidence, ...]
+    threshold: float = 0.5
+    """Lower for a company whose mentions are rare."""
 
     @property
     def related(self) -> bool:
-        return self.probability >= 0.5
+        return self.probability >= self.threshold
+
+    @property
+    def confidence(self) -> float:
+        """The probability that `related` is right."""
+        return self.probability if self.related else 1 - self.probability
 
     def overruled(self, related: bool) -> "Verdict":
         """The verdict once a person has labelled its post."""
@@ -111,6 +118,7 @@ class Verdict(Struct, frozen=True):
             "text": self.post.text,
             "related": self.related,
             "probability": self.probability,
+            **({} if self.threshold == 0.5 else {"threshold": self.threshold}),
             "evidence": self.evidence,
         }
         return fields | self.post.as_dict() | fields

@@ -89,22 +89,24 @@ class Classifier:
         """Judge at most `room` posts, and add them to the open window."""
         readings = [self.reader.read(post) for post in posts]
         opinions = self._score(readings)
-        pairs = list(zip(readings, opinions, strict=True))
-        seen = (Observation(read.post.key, read.terms, said.guess, said.votes, said.meaning) for read, said in pairs)
-        record = self.memory.record.judged([said.probability for said in opinions])
-        record = record.checked(
-            [(said.probability, read.post.label) for read, said in pairs if read.post.label is not None]
-        )
+        verdicts = self._verdicts(posts, opinions)
+        seen = [
+            Observation(reading.post.key, reading.terms, said.guess, said.votes, said.meaning)
+            for reading, said in zip(readings, opinions, strict=True)
+        ]
+        checks = [(each, each.post.label) for each in verdicts if each.post.label is not None]
+        record = self.memory.record.judged(verdicts).checked(checks)
         self.memory = replace(self.memory, window=(*self.memory.window, *seen), record=record)
-        return [Verdict(self.company.id, read.post, said.probability, said.evidence) for read, said in pairs]
+        return verdicts
 
     def judge(self, posts: Sequence[Post]) -> list[Verdict]:
         """Judge posts without learning from them."""
-        opinions = self._score([self.reader.read(post) for post in posts])
-        return [
-            Verdict(self.company.id, *each)
-            for each in ((p, o.probability, o.evidence) for p, o in zip(posts, opinions, strict=True))
-        ]
+        return self._verdicts(posts, self._score([self.reader.read(post) for post in posts])) if posts else []
+
+    def _verdicts(self, posts: Sequence[Post], opinions: Sequence[Opinion]) -> list[Verdict]:
+        company, threshold = self.company.id, self.scorer.threshold
+        pairs = zip(posts, opinions, strict=True)
+        return [Verdict(company, post, said.probability, said.evidence, threshold) for post, said in pairs]
 
     def _score(self, readings: Sequence[Reading]) -> list[Opinion]:
         opinions = self.scorer.score(readings)
@@ -123,9 +125,7 @@ class Classifier:
         # Judged before they are learned. A post that came with a label was counted when it was observed.
         checks = [label for label in given if label.random and not label.replaces and label.post.label is None]
         verdicts = self.judge([label.post for label in checks])
-        record = self.memory.record.checked(
-            [(v.probability, bool(c.related)) for v, c in zip(verdicts, checks, strict=True)]
-        )
+        record = self.memory.record.checked([(v, bool(c.related)) for v, c in zip(verdicts, checks, strict=True)])
 
         examples = {each.key: each for each in self.memory.taught.examples}
         new = iter(self.scorer.examples(given, readings) if isinstance(self.scorer, Semantic) else ())

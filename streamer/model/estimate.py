@@ -2,8 +2,11 @@
 
 import math
 from collections.abc import Sequence
+from statistics import fmean
 
 from msgspec import Struct
+
+from streamer.messages import Verdict
 
 _RECENT_CHECKS = 200
 _FEWEST_CHECKS = 20
@@ -26,23 +29,22 @@ class Record(Struct, frozen=True):
     confidence: tuple[float, float] = (0, 0)
     """The fading sum of recent verdicts' confidence, and their fading number."""
     checks: tuple[tuple[float, bool], ...] = ()
-    """The probability given to a random post before its label was learned, and that label."""
+    """For random posts judged before their labels were learned: the confidence, and whether the verdict was right."""
 
-    def judged(self, probabilities: Sequence[float]) -> "Record":
+    def judged(self, verdicts: Sequence[Verdict]) -> "Record":
         total, count = self.confidence
         fade = 0.5 ** (1 / _CONFIDENCE_HALF_LIFE)
-        for probability in probabilities:
-            total, count = total * fade + max(probability, 1 - probability), count * fade + 1
-        return Record(self.posts + len(probabilities), (total, count), self.checks)
+        for verdict in verdicts:
+            total, count = total * fade + verdict.confidence, count * fade + 1
+        return Record(self.posts + len(verdicts), (total, count), self.checks)
 
-    def checked(self, checks: Sequence[tuple[float, bool]]) -> "Record":
+    def checked(self, answered: Sequence[tuple[Verdict, bool]]) -> "Record":
+        checks = ((verdict.confidence, verdict.related == answer) for verdict, answer in answered)
         return Record(self.posts, self.confidence, (*self.checks, *checks)[-_RECENT_CHECKS:])
 
     @property
     def accuracy(self) -> float | None:
-        if len(self.checks) < _FEWEST_CHECKS:
-            return None
-        return sum((probability >= 0.5) == related for probability, related in self.checks) / len(self.checks)
+        return fmean(right for _, right in self.checks) if len(self.checks) >= _FEWEST_CHECKS else None
 
     def estimate(self, labels: int) -> Estimate | None:
         """The mean confidence of recent verdicts, corrected by how far confidence was off on the checks.
@@ -57,7 +59,7 @@ class Record(Struct, frozen=True):
         spread = (0.025 + 0.2 / math.sqrt(1 + labels / 3)) * math.sqrt(0.2 + 4 * (1 - confidence)) + 0.2 / count**0.5
         noise = max(confidence * (1 - confidence), 0.05)
         variance = 1 / (1 / spread**2 + len(self.checks) / noise)
-        surprise = sum(((p >= 0.5) == related) - max(p, 1 - p) for p, related in self.checks)
+        surprise = sum(right - expected for expected, right in self.checks)
         accuracy = min(1, max(0, confidence + surprise * variance / noise))
         margin = _Z_90 * math.sqrt(variance)
         return Estimate(accuracy, max(0, accuracy - margin), min(1, accuracy + margin), not (labels or self.checks))

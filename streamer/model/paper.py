@@ -10,7 +10,7 @@ from itertools import repeat
 from streamer.model.memory import Memory, Taught
 from streamer.model.odds import logit, sigmoid
 from streamer.model.profile import Keyword, Profile
-from streamer.model.reading import Reading, is_word, kind_of
+from streamer.model.reading import Reading, is_word, shown
 from streamer.model.scoring import Opinion, Reason, conclude, keywords_lean
 
 _DOUBT = 3
@@ -22,6 +22,8 @@ _NOT_A_WORD = 2
 
 
 class Basic:
+    threshold = 0.5
+
     def __init__(self, basic: Profile, memory: Memory) -> None:
         self._known = self.profile = {
             term: word for term, word in _with_labels(basic, memory.taught).items() if term in basic
@@ -100,7 +102,7 @@ def _with_labels(basic: Profile, taught: Taught) -> Profile:
 
 def _reasons(reading: Reading, profile: Profile) -> list[Reason]:
     return [
-        (word.weight, word.source, spelling if is_word(term) else f"{kind_of(term)} {spelling}")
+        (word.weight, word.source, shown(term, spelling))
         for term, spelling in reading.terms.items()
         if (word := profile.get(term))
     ]

@@ -11,6 +11,7 @@ AUTHOR, LINK, LANGUAGE = "@", "/", ":"
 """Marks for the terms that are not words."""
 OWN_SITE = LINK
 
+_KINDS = {AUTHOR: "author", LINK: "link", LANGUAGE: "language"}
 _AROUND_THE_NAME = 1000
 _MOST_LINKS = 10
 
@@ -61,11 +62,15 @@ class Reader:
 
 
 def is_word(term: str) -> bool:
-    return term[0] not in (AUTHOR, LINK, LANGUAGE)
+    return term[0] not in _KINDS
 
 
 def kind_of(term: str) -> str:
-    return {AUTHOR: "author", LINK: "link", LANGUAGE: "language"}.get(term[0], "word")
+    return _KINDS.get(term[0], "word")
+
+
+def shown(term: str, spelling: str) -> str:
+    return f"{_KINDS[term[0]]} {spelling}" if term[0] in _KINDS else spelling
 
 
 def _site_pattern(company: Company) -> re.Pattern[str] | None:

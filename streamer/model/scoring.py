@@ -31,6 +31,9 @@ class Opinion(Struct, frozen=True):
 class Scorer(Protocol):
     """A method with a company's memory at one moment. Scoring changes nothing."""
 
+    threshold: float
+    """The probability from which a post counts as related."""
+
     @property
     def profile(self) -> Profile:
         """Every term that can weigh on a verdict."""

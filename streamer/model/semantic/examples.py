@@ -10,11 +10,12 @@ from msgspec.structs import replace
 from streamer.model.odds import Array, sigmoids
 from streamer.model.reading import is_word
 from streamer.model.semantic.senses import Meaning
+from streamer.model.semantic.vectors import WIDTH
 from streamer.text import Terms
 
 MOST_EXAMPLES = 300
 _MOST_TERMS = 60
-_WORD_VARIANCE = 8
+_WORD_VARIANCE = 10
 _OTHER_VARIANCE = 2.5
 
 
@@ -45,13 +46,11 @@ def condensed(examples: Sequence[Example]) -> tuple[Example, ...]:
         return tuple(examples)
     kept = dict(enumerate(examples))
     vectors = np.array([each.meaning.vector for each in examples], np.float32)
-    sizes, related = np.array([each.labels for each in examples]), np.array([each.related for each in examples])
+    sizes = np.array([each.labels for each in examples])
+    kinds = np.array([each.related for each in examples]) + 2 * vectors[:, :WIDTH].any(1)
     products = vectors @ vectors.T
     distances = np.add.outer(products.diagonal(), products.diagonal()) - 2 * products
-    # Posts that the encoder cannot read all have the same vector, and would otherwise collapse into one.
-    unread = products.diagonal() == 0
-    distances[np.outer(unread, unread)] = 0.5
-    distances[(related[:, None] != related) | np.eye(len(examples), dtype=bool)] = np.inf
+    distances[(kinds[:, None] != kinds) | np.eye(len(examples), dtype=bool)] = np.inf
     while len(kept) > MOST_EXAMPLES:
         costs = distances * (np.outer(sizes, sizes) / np.add.outer(sizes, sizes))
         older, newer = sorted(divmod(int(costs.argmin()), len(examples)))

@@ -11,11 +11,11 @@ import numpy as np
 from msgspec import Struct
 
 from streamer.messages import Company
-from streamer.model.odds import Array
+from streamer.model.odds import Array, Mask
 from streamer.model.profile import Profile
 from streamer.model.reading import Reader, Reading
 from streamer.model.semantic.vectors import WIDTH, Encoder, Passage, passage, rough, unit
-from streamer.text import STOP_WORDS
+from streamer.text import STOP_WORDS, is_english
 
 HITS = ("positive", "negative", "name", "url")
 """Cues that count the basic profile's terms in the post."""
@@ -73,16 +73,20 @@ class Features(Struct, frozen=True):
     cues: Array
     likeness: Array
     rough: Array
+    read: Mask
+    """Whether the encoder can read the post."""
 
     def meaning(self, weights: Weights) -> Array:
         """The part of the hunch that comes from the encoder."""
-        return self.likeness @ weights.likeness + self.rough @ weights.wording
+        return (weights.intercept + self.likeness @ weights.likeness + self.rough @ weights.wording) * self.read
 
     def hunches(self, weights: Weights) -> Array:
-        return weights.intercept + self.cues @ weights.cues + self.meaning(weights)
+        return self.cues @ weights.cues + self.meaning(weights)
 
     def refined(self, rows: Sequence[int], fine_likeness: Array) -> "Features":
-        return Features(self.cues[rows], np.hstack([self.likeness[rows], fine_likeness]), self.rough[rows])
+        return Features(
+            self.cues[rows], np.hstack([self.likeness[rows], fine_likeness]), self.rough[rows], self.read[rows]
+        )
 
 
 class Description:
@@ -111,9 +115,9 @@ class Description:
         targets = self._rough_targets
         vectors = rough(self.encoder, passages, targets[0].astype(np.float32))
         likeness = np.column_stack([vectors.best_word, vectors.vectors @ targets.T])
-        return Features(
-            np.array([self._cues(each) for each in readings], float).reshape(-1, len(CUES)), likeness, vectors.vectors
-        )
+        cues = np.array([self._cues(each) for each in readings], float).reshape(-1, len(CUES))
+        read = np.array([is_english(f"{each.before} {each.after}", each.post.lang) for each in readings], bool)
+        return Features(cues, likeness, vectors.vectors, read)
 
     def fine_likeness(self, encoded: Array) -> Array:
         """Measured from typical values, so that a missing name or an empty list of keywords says nothing."""

@@ -12,14 +12,13 @@ from streamer.model.memory import Memory
 from streamer.model.odds import Array, logit
 from streamer.model.paper import stream_profile, stream_reasons
 from streamer.model.profile import Keyword, Profile
-from streamer.model.reading import Reading, is_word, kind_of
+from streamer.model.reading import Reading, shown
 from streamer.model.scoring import Opinion, Reason, conclude
 from streamer.model.semantic.examples import Example, TermMatrix, term_values
 from streamer.model.semantic.prior import CUES, HITS, STYLE, Coefficients, Description, Features
 from streamer.model.semantic.senses import Meaning, joined
 from streamer.model.semantic.tier import Tier
-from streamer.model.semantic.vectors import Passage, fine
-from streamer.text import is_english
+from streamer.model.semantic.vectors import Passage, fine, rough
 
 IN_DOUBT = 1.5
 """The log-odds within which the rough tier asks the encoder, once a company has labels."""
@@ -29,8 +28,13 @@ _WARM_UP = 40
 _ONE_IN = 30
 """The encoder also reads one post in this many, so that the senses follow the whole stream."""
 _STREAM_WEIGHT = 2.5
+_RARE = (0.04, 0.09)
+_LOWEST_THRESHOLD = 0.15
 _QUOTED = 140
 _HIT_KINDS = ("keyword", "keyword", "name", "url")
+
+_Case = tuple[list[Reason], Evidence | None]
+"""The reasons for one post, and the labelled post that is most like it."""
 
 
 class Semantic:
@@ -38,9 +42,10 @@ class Semantic:
         self._description, self._basic = description, basic
         self._examples, senses = memory.taught.examples, memory.learned.senses
         self._terms = TermMatrix(self._examples)
-        self._rough = Tier(coefficients.rough, senses, self._examples, self._terms, fine=False)
-        self._fine = Tier(coefficients.fine, senses, self._examples, self._terms, fine=True)
+        self._rough = Tier(coefficients.rough, memory, self._terms, fine=False)
+        self._fine = Tier(coefficients.fine, memory, self._terms, fine=True)
         self._learned = stream_profile(basic, memory, _STREAM_WEIGHT)
+        self.threshold = _threshold(memory)
         self._taught = memory.taught.words
         warm = senses.sizes.sum() + len(self._examples) >= _WARM_UP
         self._doubt = IN_DOUBT + (_IN_DOUBT_UNTAUGHT - IN_DOUBT) / (1 + len(self._examples) / 10) if warm else math.inf
@@ -53,86 +58,72 @@ class Semantic:
         return labelled | self._learned | self._basic
 
     def score(self, readings: Sequence[Reading]) -> list[Opinion]:
-        passages, features = self._read(readings)
-        vectors = joined(np.zeros_like(features.rough), features.rough)
-        opinions = list(self._opinions(self._rough, readings, features, vectors))
-        rows = [row for row in _readable(features) if self._in_doubt(readings[row], opinions[row])]
+        passages = self._description.passages(readings)
+        features = self._description.features(readings, passages)
+        learned = [self._stream_reasons(reading) for reading in readings]
+        cases = list(self._cases(self._rough, readings, learned, features, _unencoded(features)))
+        rows = [row for row in np.flatnonzero(features.read).tolist() if self._in_doubt(readings[row], cases[row])]
         features, vectors = self._encode(rows, passages, features)
-        second = self._opinions(self._fine, [readings[row] for row in rows], features, vectors)
-        for row, opinion in zip(rows, second, strict=True):
-            opinions[row] = opinion
-        return opinions
+        second = self._cases(
+            self._fine, [readings[row] for row in rows], [learned[row] for row in rows], features, vectors
+        )
+        hunches = features.hunches(self._fine.weights).round(6).tolist()
+        meanings = {}
+        for row, case, vector, hunch in zip(rows, second, vectors, hunches, strict=True):
+            cases[row], meanings[row] = case, Meaning(vector.astype(np.float16), hunch)
+        conclusions = enumerate(conclude(*case) for case in cases)
+        return [Opinion(p, evidence, p, (p >= 0.5, p < 0.5), meanings.get(row)) for row, (p, evidence) in conclusions]
 
     def examples(self, labels: Sequence[Label], readings: Sequence[Reading]) -> list[Example]:
-        passages, features = self._read(readings)
-        rough_hunches = features.hunches(self._rough.weights)
-        hunches, vectors = rough_hunches.copy(), joined(features.rough, features.rough).astype(np.float16)
-        rows = _readable(features)
+        passages = self._description.passages(readings)
+        features = self._description.features(readings, passages)
+        rough_hunches, vectors = features.hunches(self._rough.weights), _unencoded(features).astype(np.float16)
+        hunches, rows = rough_hunches.copy(), np.flatnonzero(features.read).tolist()
         features, vectors[rows] = self._encode(rows, passages, features)
         hunches[rows] = features.hunches(self._fine.weights)
+        meanings = map(Meaning, vectors, hunches.tolist())
         return [
-            Example(
-                label.post.key,
-                _quote(reading),
-                bool(label.related),
-                Meaning(vector, hunch),
-                rough,
-                term_values(reading.terms),
-            )
-            for label, reading, vector, hunch, rough in zip(
-                labels, readings, vectors, hunches.tolist(), rough_hunches.tolist(), strict=True
-            )
+            Example(label.post.key, _quote(reading), bool(label.related), meaning, hunch, term_values(reading.terms))
+            for label, reading, meaning, hunch in zip(labels, readings, meanings, rough_hunches.tolist(), strict=True)
         ]
 
     def vectors(self, readings: Sequence[Reading]) -> Array:
-        return self._read(readings)[1].rough
-
-    def _read(self, readings: Sequence[Reading]) -> tuple[list[Passage], Features]:
-        """A post in another language is left with no tokens, so that the encoder has no say in it."""
-        passages = [
-            passage if is_english(f"{each.before} {each.after}", each.post.lang) else Passage((), (), ())
-            for each, passage in zip(readings, self._description.passages(readings), strict=True)
-        ]
-        return passages, self._description.features(readings, passages)
+        return rough(self._description.encoder, self._description.passages(readings)).vectors
 
     def _encode(self, rows: list[int], passages: list[Passage], features: Features) -> tuple[Features, Array]:
         encoded = self._description.encoder.encode([passages[row] for row in rows])
         features = features.refined(rows, self._description.fine_likeness(encoded))
         return features, joined(fine(encoded), features.rough)
 
-    def _in_doubt(self, reading: Reading, opinion: Opinion) -> bool:
-        sampled = crc32(reading.before.encode() + reading.after.encode()) % _ONE_IN == 0
-        return sampled or abs(logit(min(max(opinion.probability, 1e-4), 1 - 1e-4))) < self._doubt
+    def _in_doubt(self, reading: Reading, case: _Case) -> bool:
+        reasons, example = case
+        log_odds = sum([reason[0] for reason in reasons]) + (example.weight if example else 0)
+        return (
+            logit(self.threshold) / 2 - self._doubt < log_odds < self._doubt
+            or crc32(f"{reading.before}{reading.after}".encode()) % _ONE_IN == 0
+        )
 
-    def _opinions(
-        self, tier: Tier, readings: Sequence[Reading], features: Features, vectors: Array
-    ) -> Iterator[Opinion]:
-        hunches = features.hunches(tier.weights)
-        shares = tier.shares(vectors, hunches)
-        readable = set(_readable(features))
-        cues = (tier.own * features.cues * tier.weights.cues).tolist()
-        prior = (tier.own * (features.meaning(tier.weights) + tier.weights.intercept)).tolist()
+    def _cases(
+        self, tier: Tier, readings: Sequence[Reading], learned: list[list[Reason]], features: Features, vectors: Array
+    ) -> Iterator[_Case]:
+        shares, read = tier.shares(vectors, features.read), features.read.tolist()
+        cues = (shares.own[:, None] * features.cues * tier.weights.cues).tolist()
+        prior = (shares.own * features.meaning(tier.weights)).tolist()
         neighbours, labelled = shares.neighbours.tolist(), shares.examples.sum(1).tolist()
         nearest = shares.likeness.argmax(1).tolist() if self._examples else []
         for row, reading in enumerate(readings):
-            reasons = [*self._cue_reasons(reading, cues[row]), *self._word_reasons(tier, reading)]
-            reasons.append((tier.relatedness, "relatedness", "the share of labels that are related"))
+            reasons = [*self._cue_reasons(reading, cues[row]), *learned[row], *self._label_reasons(tier, reading)]
             example = None
-            if row not in readable:
-                reasons.append(
-                    (neighbours[row], "relatedness", "the rest of the stream (the encoder cannot read this)")
-                )
-            else:
+            if read[row]:
                 reasons.append((prior[row], "prior", "its meaning, beside the company's description"))
                 reasons.append((neighbours[row], "neighbours", "similar posts in the stream"))
-                if nearest:
-                    example = self._quoted(nearest[row], float(shares.examples[row, nearest[row]]))
-                    reasons.append((labelled[row] - example.weight, "examples", "the other labelled posts"))
-            probability, evidence = conclude(reasons, example)
-            meaning = (
-                Meaning(vectors[row].astype(np.float16), round(float(hunches[row]), 6)) if tier is self._fine else None
-            )
-            yield Opinion(probability, evidence, probability, (probability, 1 - probability), meaning)
+            else:
+                reasons.append((neighbours[row], "relatedness", "the rest of the stream, as this is not in English"))
+            if nearest:
+                example = self._quoted(nearest[row], float(shares.examples[row, nearest[row]]))
+                reasons.append((labelled[row] - example.weight, "examples", "likeness to other labelled posts"))
+                reasons.append((tier.relatedness, "relatedness", "the share of labels that are related"))
+            yield reasons, example
 
     def _cue_reasons(self, reading: Reading, weights: list[float]) -> Iterator[Reason]:
         for cue, weight in enumerate(weights):
@@ -141,16 +132,19 @@ class Semantic:
             elif weight:
                 yield weight, "style", STYLE[CUES[cue]]
 
-    def _word_reasons(self, tier: Tier, reading: Reading) -> list[Reason]:
-        learned = stream_reasons(reading, self._learned, self._basic)
-        damping = 1 / math.sqrt(len(learned) + 1)
-        reasons = [(weight * damping, kind, text) for weight, kind, text in learned]
-        if self._examples:
-            for term, value in term_values(reading.terms).items():
-                if (column := self._terms.columns.get(term)) is not None:
-                    text = reading.terms[term] if is_word(term) else f"{kind_of(term)} {reading.terms[term]}"
-                    reasons.append((value * tier.term_weights[column], "labels", text))
-        return reasons
+    def _stream_reasons(self, reading: Reading) -> list[Reason]:
+        reasons = stream_reasons(reading, self._learned, self._basic)
+        damping = 1 / math.sqrt(len(reasons) + 1)
+        return [(weight * damping, kind, text) for weight, kind, text in reasons]
+
+    def _label_reasons(self, tier: Tier, reading: Reading) -> list[Reason]:
+        columns, terms = self._terms.columns, reading.terms
+        if not (shared := [term for term in terms if term in columns]):
+            return []
+        values = term_values(terms)
+        return [
+            (values[term] * tier.term_weights[columns[term]], "labels", shown(term, terms[term])) for term in shared
+        ]
 
     def _quoted(self, index: int, weight: float) -> Evidence:
         example = self._examples[index]
@@ -160,9 +154,19 @@ class Semantic:
         return Evidence("example", f"{text}: {example.quote}", round(weight, 3), example.key)
 
 
-def _readable(features: Features) -> list[int]:
-    rows: list[int] = np.flatnonzero(features.rough.any(1)).tolist()
-    return rows
+def _threshold(memory: Memory) -> float:
+    """Where mentions are rare, "no" to everything is the most accurate answer and also a useless one.
+
+    So once a label has shown that there are mentions to find, a likely one gets the benefit of the doubt.
+    """
+    related, unrelated = memory.learned.votes
+    if not memory.taught.related or related + unrelated < _WARM_UP:
+        return 0.5
+    return round(float(np.interp(related / (related + unrelated), _RARE, (_LOWEST_THRESHOLD, 0.5))), 2)
+
+
+def _unencoded(features: Features) -> Array:
+    return joined(np.zeros_like(features.rough), features.rough)
 
 
 def _quote(reading: Reading) -> str:

@@ -15,7 +15,7 @@ _ROUGH_SHARE = 0.5
 
 class Meaning(Struct, frozen=True, array_like=True):
     vector: Array
-    """The fine vector, then the rough one. All zeros for a post that the encoder cannot read."""
+    """The fine vector, then the rough one. The first is all zeros for a post that the encoder cannot read."""
     hunch: float
     """The prior's log-odds from this post alone."""
 

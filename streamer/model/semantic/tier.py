@@ -5,7 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 from msgspec import Struct
 
-from streamer.model.odds import Array
+from streamer.model.memory import Memory
+from streamer.model.odds import Array, Mask
 from streamer.model.semantic.examples import Example, TermMatrix, fit
 from streamer.model.semantic.prior import Weights
 from streamer.model.semantic.senses import Senses
@@ -15,42 +16,53 @@ _SHARPNESS = 10
 """How much more a near sense counts than a far one."""
 _ALONE = np.exp(_SHARPNESS * 0.25)
 """A post is its own neighbour, at this weight, so one that resembles nothing keeps its own hunch."""
-_MEANING_VARIANCE = 18
+
+# How far labels can move each part of the model: the variances of the Gaussian process.
+_MEANING_VARIANCE = 28
 _RELATEDNESS_VARIANCE = 3
-_TRUST_VARIANCE = 0.15
-_TRUST_WITH_LABELS = 0.55
-"""The share of the prior that is kept once labels can speak for themselves."""
+_BLEND_VARIANCE = (0.05, 0.1)
+_BLEND_WITH_LABELS = (0.45, 0.45)
+"""The weights of a post's own hunch and of its neighbours', once labels have settled the company's relatedness."""
+_SETTLED = 8
+_UNREAD_MOST = 1.5
+"""In another language, likeness to labelled posts is only a likeness of spelling. It can add these log-odds at most."""
 
 
 class Neighbourhood:
     """The stream's senses and the labelled posts, as places from which a post can borrow a hunch."""
 
-    def __init__(self, senses: Senses, examples: Sequence[Example], columns: slice) -> None:
-        meanings = [each.meaning for each in examples]
-        centres = np.vstack([senses.centres, *(each.vector for each in meanings)], dtype=float)[:, columns]
-        self._hunches = np.append(senses.hunches, [each.hunch for each in meanings])
-        sizes = np.append(senses.sizes, np.ones(len(examples))) * centres.any(1)
+    def __init__(self, senses: Senses, examples: Sequence[Example], *, fine: bool) -> None:
+        self._columns = slice(0 if fine else WIDTH, None)
+        centres = np.vstack([senses.centres, *(each.meaning.vector for each in examples)], dtype=float)
+        self._hunches = np.append(senses.hunches, [each.meaning.hunch for each in examples])
+        read = np.asarray(centres[:, :WIDTH].any(1))
+        sizes = np.append(senses.sizes, np.ones(len(examples))) * read
         self._middle = sizes @ centres / (sizes.sum() + 1)
         self._sizes = np.sqrt(sizes)
-        self.usual = float(sizes @ self._hunches / (sizes.sum() + 3))
-        self._places = self.centred(centres)
-        self.examples = self._places[len(senses.sizes) :]
+        self._usual = float(sizes @ self._hunches / (sizes.sum() + 3))
+        self._places = self.centred(centres, read)
+        self.examples, self.examples_read = self._places[len(senses.sizes) :], read[len(senses.sizes) :]
 
-    def centred(self, vectors: Array) -> Array:
+    def centred(self, vectors: Array, read: Mask) -> Array:
         """What all posts share is the name. Without it, what is left tells the senses apart."""
-        return unit(np.where(np.any(vectors, axis=1, keepdims=True), vectors - self._middle, 0))
+        centred = vectors - self._middle
+        centred[~read, :WIDTH] = 0
+        return unit(centred[:, self._columns])
 
-    def hunches(self, centred: Array, own: Array, *, of_examples: bool = False) -> Array:
+    def borrow(self, centred: Array, read: Mask, *, of_examples: bool = False) -> tuple[Array, Array]:
+        """The share of each post's neighbourhood that is the post itself, and the hunch that the rest adds."""
         weights = np.exp(_SHARPNESS * centred @ self._places.T) * self._sizes
         if of_examples:
             np.fill_diagonal(weights[:, len(self._places) - len(centred) :], 0)
-        borrowed = (weights @ self._hunches + _ALONE * own) / (weights.sum(1) + _ALONE)
-        return np.where(centred.any(1), borrowed, self.usual / 2)
+        total = weights.sum(1) + _ALONE
+        return np.where(read, _ALONE / total, 0.5), np.where(read, weights @ self._hunches / total, self._usual / 2)
 
 
 class Shares(Struct, frozen=True):
-    """The parts of some posts' log-odds that depend on their vectors."""
+    """How some posts' log-odds are made up."""
 
+    own: Array
+    """The weight of each post's own hunch."""
     neighbours: Array
     examples: Array
     """A column for each example."""
@@ -58,30 +70,29 @@ class Shares(Struct, frozen=True):
 
 
 class Tier:
-    def __init__(
-        self, weights: Weights, senses: Senses, examples: Sequence[Example], terms: TermMatrix, *, fine: bool
-    ) -> None:
+    def __init__(self, weights: Weights, memory: Memory, terms: TermMatrix, *, fine: bool) -> None:
+        examples = memory.taught.examples
         self.weights = weights
-        self._columns = slice(0 if fine else WIDTH, None)
-        self._near = Neighbourhood(senses, examples, self._columns)
+        self._near = near = Neighbourhood(memory.learned.senses, examples, fine=fine)
         hunches = np.array([each.meaning.hunch if fine else each.rough_hunch for each in examples])
-        borrowed = self._near.hunches(self._near.examples, hunches, of_examples=True)
-        labels = sum(each.labels for each in examples)
-        trust = 1 - (1 - _TRUST_WITH_LABELS) * labels / (labels + 3)
-        means = trust * (weights.own * hunches + weights.neighbours * borrowed)
-        usual = means.sum() / (len(means) + 1)
-        kernel = _MEANING_VARIANCE * self._near.examples @ self._near.examples.T + terms.kernel
-        kernel += _RELATEDNESS_VARIANCE + _TRUST_VARIANCE * np.outer(means - usual, means - usual)
-        self._pulls = fit(kernel, means, examples)
-        # The labels also say how far the prior can be trusted for this company, which rescales all of its parts.
-        extra_trust = max(-1, _TRUST_VARIANCE * float(self._pulls @ (means - usual)))
-        self.own = trust * (1 + extra_trust) * weights.own
-        self._neighbours = trust * (1 + extra_trust) * weights.neighbours
-        self.relatedness = float(_RELATEDNESS_VARIANCE * self._pulls.sum() - extra_trust * usual)
+        alone, borrowed = near.borrow(near.examples, near.examples_read, of_examples=True)
+        parts = np.column_stack([hunches, alone * hunches + borrowed])
+        unsettled = _SETTLED / (_SETTLED + sum(memory.taught.votes))
+        blend = np.dot((unsettled, 1 - unsettled), [(weights.own, weights.neighbours), _BLEND_WITH_LABELS])
+        usual = parts.sum(0) / (len(examples) + 1)
+        # The labels also say how far each part of the prior can be trusted for this company.
+        trusted = (parts - usual) * _BLEND_VARIANCE
+        kernel = _MEANING_VARIANCE * near.examples @ near.examples.T + terms.kernel
+        self._pulls = fit(kernel + _RELATEDNESS_VARIANCE + trusted @ (parts - usual).T, parts @ blend, examples)
+        correction = np.maximum(self._pulls @ trusted, -blend)
+        self._own, self._neighbours = blend + correction
+        self.relatedness = float(_RELATEDNESS_VARIANCE * self._pulls.sum() - correction @ usual)
         self.term_weights = terms.weights(self._pulls)
 
-    def shares(self, vectors: Array, hunches: Array) -> Shares:
-        centred = self._near.centred(vectors[:, self._columns])
+    def shares(self, vectors: Array, read: Mask) -> Shares:
+        centred = self._near.centred(vectors, read)
         likeness = centred @ self._near.examples.T
-        borrowed = self._neighbours * self._near.hunches(centred, hunches)
-        return Shares(borrowed, _MEANING_VARIANCE * likeness * self._pulls, likeness)
+        alone, borrowed = self._near.borrow(centred, read)
+        examples = _MEANING_VARIANCE * likeness * self._pulls
+        examples[~read] /= np.maximum(1, np.abs(examples[~read].sum(1, keepdims=True)) / _UNREAD_MOST)
+        return Shares(self._own + self._neighbours * alone, self._neighbours * borrowed, examples, likeness)
