@@ -1,0 +1,3 @@
+# The compose file's daemons, by service name.
+- targets: ["streamer:9464"]
+  labels: {set: demo}

@@ -1,0 +1,84 @@
+groups:
+  - name: streamer-daemon
+    rules:
+      - alert: StreamerDown
+        expr: up{job="streamer"} == 0
+        for: 5m
+        labels: {severity: critical}
+        annotations:
+          summary: "The daemon for {{ $labels.set }} cannot be scraped"
+          description: "{{ $labels.instance }} is stopped or unreachable, or it refuses the token."
+
+      - alert: StreamerUnhealthy
+        expr: streamer_healthy == 0
+        for: 10m
+        labels: {severity: critical}
+        annotations:
+          summary: "The daemon for {{ $labels.set }} is not doing its job"
+          description: "http://{{ $labels.instance }}/healthz says why."
+
+      - alert: StreamerReloadRefused
+        expr: streamer_settings_valid == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "The daemon for {{ $labels.set }} refused its new settings"
+          description: "It runs on the old ones, and would not start again. Its log names the mistake."
+
+      # Each source states its own patience, since a stream and an hourly poll fall silent at different speeds.
+      - alert: StreamerSourceSilent
+        expr: time() - streamer_source_last_success_timestamp_seconds > streamer_source_patience_seconds
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Source {{ $labels.source }} of {{ $labels.set }} is silent"
+          description: "It last answered {{ $value | humanizeDuration }} ago. Try its credentials with `streamer check`."
+
+      # A cap is spread over the day, so the gauge goes on and off. The window bridges the pauses.
+      - alert: StreamerCapReached
+        expr: max_over_time(streamer_source_cap_reached[15m]) == 1
+        for: 30m
+        labels: {severity: warning}
+        annotations:
+          summary: "Source {{ $labels.source }} of {{ $labels.set }} has reached its cap"
+          description: "It is skipping posts. Raise `max_posts_per_day`, or watch fewer names."
+
+      - alert: StreamerSinkStuck
+        expr: streamer_sink_backlog_verdicts > 0 and rate(streamer_sink_verdicts_total[5m]) == 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "Sink {{ $labels.sink }} of {{ $labels.set }} is stuck"
+          description: "{{ $value | humanize }} verdicts wait in the store. The log says why the sink takes none."
+
+  # Some names are harder than others, so each company is compared with its own past week. Sampling that week by the
+  # hour, and evaluating less often, keeps these cheap for thousands of companies.
+  - name: streamer-companies
+    interval: 2m
+    rules:
+      - alert: StreamerAccuracyFalling
+        expr: avg_over_time(streamer_accuracy_ratio[7d:1h]) - streamer_accuracy_ratio > 0.1
+        for: 1h
+        labels: {severity: warning}
+        annotations:
+          summary: "Accuracy is falling for {{ $labels.company }} in {{ $labels.set }}"
+          description: "On random labels it is {{ $value | humanizePercentage }} below its week's mean. Review some posts."
+
+      # Measured accuracy moves only while someone labels. The estimate moves with every post.
+      - alert: StreamerEstimatedAccuracyFalling
+        expr: avg_over_time(streamer_estimated_accuracy_ratio[7d:1h]) - streamer_estimated_accuracy_ratio > 0.1
+        for: 2h
+        labels: {severity: info}
+        annotations:
+          summary: "Verdicts are growing less sure for {{ $labels.company }} in {{ $labels.set }}"
+          description: "The estimate is {{ $value | humanizePercentage }} below its week's mean. Review some posts."
+
+      - alert: StreamerOverlapFalling
+        expr: |
+          streamer_profile_overlap_ratio{profile="active"}
+            / avg_over_time(streamer_profile_overlap_ratio{profile="active"}[7d:1h]) < 0.7
+        for: 2h
+        labels: {severity: info}
+        annotations:
+          summary: "The stream is moving away from the profile of {{ $labels.company }} in {{ $labels.set }}"
+          description: "Overlap is {{ $value | humanizePercentage }} of its week's mean. Add keywords or labels."
