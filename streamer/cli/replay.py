@@ -1,30 +1,27 @@
 """`streamer replay`."""
 
-import random
-import shutil
 import sys
-from collections import defaultdict
-from collections.abc import Awaitable, Callable, Iterable, Iterator, Sequence
+from collections.abc import Awaitable, Callable
 from contextlib import ExitStack
 from functools import partial
-from itertools import chain
 from pathlib import Path
-from tempfile import NamedTemporaryFile, TemporaryDirectory
+from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
 
 import trio
 from cyclopts import Parameter, validators
-from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from streamer.actors import open_pipeline
 from streamer.actors.writer import Results
-from streamer.cli.console import complain, console, say, undescribed, watch_signals
-from streamer.cli.label import read_labels
+from streamer.cli.console import complain, say, undescribed, watch_signals
+from streamer.cli.label import count_untaught, known_company, labelled_keys, read_labels, with_whole_ids
+from streamer.cli.replay_files import distinct, posts_of, sample, show_progress, spooled
 from streamer.cli.summary import Summary
 from streamer.errors import SettingsError
 from streamer.formats import PostFile, Problems, open_output, read_companies
+from streamer.formats.output import NO_COMPANY
 from streamer.library import recipe_for
-from streamer.messages import Label, Method, Post
+from streamer.messages import Method
 from streamer.model import Recipe, Router
 from streamer.sources import Delivery
 from streamer.sources.replay import replay as replay_posts
@@ -49,23 +46,28 @@ def replay(
     listen: str | None = None,
     encoder: Path | None = None,
     no_learning: bool = False,
+    company: str | None = None,
+    text_column: str | None = None,
 ) -> int:
     """Play files of posts as a stream, and write a verdict for each post and company.
 
     Parameters
     ----------
-    files: Files of posts, or - for standard input.
+    files: Posts as JSON, CSV, TSV, xlsx or plain text, or gzip of these, or - for standard input.
     companies: A TOML file, or a WePS-3 organisations table. A state folder remembers it.
     labels: Labelled posts to learn from first.
     sample_labels: Learn first from this many of each company's labelled posts, drawn at random.
     method: By default semantic, or else what the state folder remembers.
     seed: For the draw of --sample-labels.
     state: A folder that keeps verdicts, labels and what was learned. Without it, nothing is kept.
-    out: Write here instead of to standard output. A name ending in .orm gets a WePS-3 run file.
+    out: Write here instead of to standard output. A name ending in .xlsx, .csv or .tsv gets your rows back with
+        their verdicts, and one ending in .orm a WePS-3 run file.
     rate: Posts a second. By default, as fast as possible.
     listen: Serve at HOST:PORT, and go on serving when the files end.
     encoder: A folder that holds the encoder, instead of downloading it.
     no_learning: Learn nothing from unlabelled posts.
+    company: Send every post to this company, for an export that was already searched.
+    text_column: The column that holds the text, where that is unclear.
     """
     if labels and sample_labels:
         raise SettingsError("give --labels or --sample-labels, not both")
@@ -80,8 +82,9 @@ def replay(
     ):
         raise SettingsError(f"{out} is also an input, and would be overwritten; give --out another name")
     described = read_companies(companies) if companies else None
-    sources, problems, summary = [PostFile(path) for path in files], Problems(complain), Summary()
-    label_file = PostFile(labels) if labels else None
+    post_file = partial(PostFile, text_column=text_column, company=company)
+    sources, problems, summary = list(map(post_file, files)), Problems(complain), Summary()
+    label_file = post_file(labels) if labels else None
 
     with ExitStack() as stack:
         listener = _listener(listen)
@@ -98,32 +101,36 @@ def replay(
         if warning := undescribed(router.companies.values()):
             complain(warning)
 
-        sources = _distinct([_spooled(each, scratch) if sample_labels and each.is_pipe else each for each in sources])
+        known_company(company, router)
+        sources = distinct([spooled(each, scratch) if sample_labels and each.is_pipe else each for each in sources])
+        for source in sources:
+            source.check(router.resolve)
         if label_file:
-            store.labels.add(read_labels(label_file, router, problems, random=True))
+            store.labels.add(with_whole_ids(read_labels(label_file, router, problems, random=True), store))
         elif sample_labels:
-            store.labels.add(_sample(_posts(sources, router, Problems(lambda _: None)), router, sample_labels, seed))
-        write, advance = (
-            stack.enter_context(open_output(out)),
-            _progress(sources, stack, shown=bool(out) or not sys.stdout.isatty()),
-        )
+            store.labels.add(sample(sources, router, sample_labels, seed))
+        output = stack.enter_context(open_output(out, untaught=partial(count_untaught, store)))
+        advance = show_progress(sources, stack, shown=bool(out) or not sys.stdout.isatty())
 
         def show(results: Results) -> None:
-            write(results.verdicts)
+            output(results.verdicts)
             summary.add(results)
             advance(summary.verdicts)
 
         def finish(*, stopped: bool) -> None:
             advance(None)
+            if stopped:
+                output.abandon()
+            else:
+                output.finish("No verdict: it mentions no company, or met a fault." if summary.delayed else NO_COMPANY)
             summary.show()
             if problems.count:
                 say(f"Skipped {problems.count:,} bad {'line' if problems.count == 1 else 'lines'}.")
             if stopped:
                 say("Stopped before the end." + " Run the same command again to finish." * bool(state))
 
-        play = partial(
-            replay_posts, _posts(sources, router, problems), rate=rate, pipe=any(each.is_pipe for each in sources)
-        )
+        posts = posts_of(sources, router, problems, output, labelled_keys(store))
+        play = partial(replay_posts, posts, rate=rate, pipe=any(each.is_pipe for each in sources))
         trio.run(partial(_run, store, recipe, play, show, finish, listener, keep=bool(state or listen)))
     return 1 if problems.count or summary.delayed else 0
 
@@ -151,7 +158,7 @@ async def _run(
                 background.start_soon(_cancel_on, stop, playing)
                 await play(pipeline.inbox)
             await pipeline.commit(Delivery())
-            finish(stopped=playing.cancelled_caught)
+            await trio.to_thread.run_sync(partial(finish, stopped=playing.cancelled_caught))
             if listener and not stop.is_set():
                 say(f"Still serving at {listener.url}; press Ctrl-C to stop.")
                 await stop.wait()
@@ -169,58 +176,3 @@ def _listener(listen: str | None) -> "Listener | None":
     from streamer.web import Listener  # a replay that serves nothing need not wait for the web's libraries
 
     return Listener(listen)
-
-
-def _posts(sources: Sequence[PostFile], router: Router, problems: Problems) -> Iterator[Post]:
-    return chain.from_iterable(source.posts(router.resolve, problems) for source in sources)
-
-
-def _distinct(sources: Sequence[PostFile]) -> list[PostFile]:
-    """Two files with the same content hold the same posts."""
-    first: dict[str, PostFile] = {}
-    for source in sources:
-        if (same := first.setdefault(source.name if source.is_pipe else source.digest, source)) is not source:
-            complain(f"{source.name} has the same content as {same.name}, so it is read once")
-    return list(first.values())
-
-
-def _spooled(source: PostFile, scratch: Path) -> PostFile:
-    """Drawing labels takes a pass of its own, which a pipe does not allow."""
-    with source.open() as pipe, NamedTemporaryFile(dir=scratch, delete=False) as copy:
-        shutil.copyfileobj(pipe, copy)
-    return PostFile(Path(copy.name), source.name)
-
-
-def _sample(posts: Iterable[Post], router: Router, count: int, seed: int) -> list[Label]:
-    """A reservoir for each company."""
-    rng, seen = random.Random(seed), defaultdict[str, int](int)
-    drawn = defaultdict[str, list[Label]](list)
-    for post in posts:
-        for company in router.route(post) if post.label is not None else ():
-            seen[company] += 1
-            place = rng.randrange(seen[company]) if seen[company] > count else len(drawn[company])
-            if place < count:
-                drawn[company][place : place + 1] = [Label(company, post, post.label, random=True)]
-    if not drawn:
-        raise SettingsError("--sample-labels needs posts that have a label, and these have none")
-    return list(chain.from_iterable(drawn.values()))
-
-
-def _progress(sources: Sequence[PostFile], stack: ExitStack, *, shown: bool) -> Callable[[int | None], None]:
-    """A function that takes the number of verdicts so far, or None at the end."""
-    columns = TextColumn("{task.description}"), BarColumn(), TaskProgressColumn(), TimeElapsedColumn()
-    progress = Progress(
-        *columns, console=console, transient=True, redirect_stdout=False, disable=not (shown and console.is_terminal)
-    )
-    total = None if any(each.is_pipe for each in sources) else sum(each.path.stat().st_size for each in sources)
-    task = stack.enter_context(progress).add_task("Starting", total=total)
-
-    def advance(verdicts: int | None) -> None:
-        if verdicts is None:
-            progress.live.stop()
-        else:
-            progress.update(
-                task, description=f"{verdicts:,} verdicts", completed=sum(each.position for each in sources)
-            )
-
-    return advance

@@ -1,25 +1,41 @@
 """A file of posts, whatever its layout, with a key for every row."""
 
+import gzip
 import hashlib
 import io
+import json
+import re
 import sys
+import zlib
 from collections import Counter
-from collections.abc import Callable, Iterator
-from functools import cached_property
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, contextmanager, suppress
+from functools import cached_property, partial
 from itertools import chain
 from pathlib import Path
-from typing import IO
+from typing import cast
 
 import msgspec
 from msgspec.structs import replace
 
 from streamer.errors import InputError
 from streamer.formats import weps
-from streamer.formats.records import MOST_LINE, Row, json_rows
+from streamer.formats.columns import Reading
+from streamer.formats.decoding import Line, encoding_of, numbered_lines, starts_as_json
+from streamer.formats.delimited import text_rows
+from streamer.formats.documents import document_texts, json_values
+from streamer.formats.records import MOST_LINE, Row
 from streamer.formats.toml import unreadable
+from streamer.formats.workbooks import workbook_rows
 from streamer.messages import Post
 
 _REPORTED = 20
+_CHUNK = 1 << 16
+_HEAD_LINES = 200
+_JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
+_TABLE_SUFFIXES = (".csv", ".tsv")
+_JSON_LINE = re.compile(r'\s*\{\s*"')
+_DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile)
 
 
 class Problems:
@@ -29,6 +45,7 @@ class Problems:
         self.count = 0
         self._report = report
         self._causes = Counter[str]()
+        self._notes: set[str] = set()
 
     def add(self, place: str, error: InputError) -> None:
         self.count += 1
@@ -36,16 +53,29 @@ class Problems:
             self._causes[str(error)] += 1
             self._report(f"{place}: {error}")
 
+    def note(self, place: str, remark: str) -> None:
+        """Something worth knowing that lost no post."""
+        if len(self._notes) < _REPORTED // 2 and (message := f"{place}: {remark}") not in self._notes:
+            self._notes.add(message)
+            self._report(message)
+
 
 class PostFile:
-    """`-` is standard input. It and other pipes can be read only once."""
+    """`-` is standard input. It and other pipes can be read only once.
 
-    def __init__(self, path: Path, name: str | None = None) -> None:
-        self.path = path
+    `text_column` names the column or field that holds the text. `company` sends every post to that company.
+    """
+
+    def __init__(
+        self, path: Path, name: str | None = None, *, text_column: str | None = None, company: str | None = None
+    ) -> None:
+        self.path, self.text_column, self.company = path, text_column or None, company or None
         self.name = name or ("standard input" if path == Path("-") else str(path))
         self.is_pipe = path == Path("-") or path.is_fifo() or path.is_char_device()
         self.position = 0
         """Bytes read so far."""
+        self._suffix = Path(self.name.lower().removesuffix(".gz")).suffix
+        self._encoding: str | None = None
         if not self.is_pipe:
             self.open().close()
 
@@ -54,46 +84,144 @@ class PostFile:
         with self.open() as file:
             return hashlib.file_digest(file, "sha256").hexdigest()[:16]
 
+    def check(self, resolve: Callable[[str], str]) -> None:
+        """Raise now whatever would keep the whole file from being read."""
+        if not self.is_pipe:
+            with closing(self.rows(resolve, Problems(lambda _: None))) as rows:
+                next(rows, None)
+
     def posts(self, resolve: Callable[[str], str], problems: Problems) -> Iterator[Post]:
         """Posts whose `company`, if they have one, is an id."""
-        return (post for _, post in self.numbered(resolve, problems))
+        return (row.post for row in self.rows(resolve, problems) if isinstance(row.post, Post))
 
     def numbered(
         self, resolve: Callable[[str], str], problems: Problems, *, own_keys: bool = False
     ) -> Iterator[tuple[int, Post]]:
-        """Each with its line. Labels keep the key that they came with, which `own_keys` asks for."""
-        so_far = hashlib.sha256()
-        for row in self._rows():
+        """Each with its line."""
+        rows = self.rows(resolve, problems, own_keys=own_keys)
+        return ((row.line, row.post) for row in rows if isinstance(row.post, Post))
+
+    def rows(
+        self, resolve: Callable[[str], str], problems: Problems, *, own_keys: bool = False
+    ) -> Generator[Row, None, None]:
+        """Bad ones too, once reported. Labels are read with `own_keys`: strictly, keeping the key they came with."""
+        company = resolve(self.company) if self.company else None
+        reading = Reading(resolve, partial(problems.note, self.name), self.text_column, own_keys)
+        so_far, sheets, last, repeats = hashlib.sha256(), {"": ""}, "", 0
+        for row in self._guarded(reading):
             try:
                 if isinstance(post := row.post, InputError):
                     raise post
                 if self.is_pipe:  # it has no whole to hash, so a post is known by all that led up to it
                     so_far.update(msgspec.json.encode(post))
-                key = f"file:{so_far.hexdigest()[:16] if self.is_pipe else self.digest}:{row.line}"
-                company = resolve(post.company) if post.company else None
-                yield row.line, replace(post, company=company, key=post.key if own_keys and post.key else key)
+                place = f"{sheets.setdefault(row.sheet, f'{len(sheets)}:') if row.sheet else ''}{row.line}"
+                last, repeats = place, repeats + 1 if place == last else 1
+                key = f"file:{so_far.hexdigest()[:16] if self.is_pipe else self.digest}:{place}"
+                key = post.key if own_keys and post.key else key if repeats == 1 else f"{key}.{repeats}"
+                post = replace(post, company=_company_of(post, company, reading), key=key)
+                yield Row(row.line, post, row.cells, row.sheet)
             except InputError as error:
-                problems.add(f"{self.name}, line {row.line}", error)
+                problems.add(self.place(row), error)
+                yield replace(row, post=error)
 
-    def _rows(self) -> Iterator[Row]:
-        with self.open() as file:
-            lines = self._lines(io.TextIOWrapper(file, "utf-8-sig", "replace"))
-            if first := next(lines, None):
-                lines = chain([first], lines)
-                folder = None if self.is_pipe else self.path.parent
-                yield from weps.tweets(lines, folder) if weps.is_tweet(first[1]) else json_rows(lines)
-
-    def _lines(self, text: IO[str]) -> Iterator[tuple[int, str]]:
-        for number, line in enumerate(iter(lambda: text.readline(MOST_LINE + 1), ""), 1):
-            rest = line
-            while len(rest) > MOST_LINE and not rest.endswith("\n"):
-                rest = text.readline(MOST_LINE + 1)
-            self.position += len(line)
-            if line.strip():
-                yield number, line
+    def place(self, row: Row) -> str:
+        return f"{self.name}, {row.sheet}, row {row.line}" if row.sheet else f"{self.name}, line {row.line}"
 
     def open(self) -> io.BufferedReader:
         try:
             return open(sys.stdin.fileno(), "rb", closefd=False) if self.path == Path("-") else self.path.open("rb")
         except OSError as error:
             raise InputError(unreadable(self.path, error)) from error
+
+    def _guarded(self, reading: Reading) -> Iterator[Row]:
+        """What ends the reading is a bad line if rows came before it, and otherwise the whole file's error."""
+        row = None
+        try:
+            with self._unpacked() as (file, content):
+                for count, row in enumerate(self._read(content, reading)):
+                    if not (count % 64 or self.is_pipe):
+                        self.position = file.tell()
+                    yield row
+        except (InputError, *_DAMAGE) as error:
+            problem = "the compressed file is damaged or cut off" if isinstance(error, _DAMAGE) else error
+            if row is None:
+                raise InputError(f"{self.name}: {problem}") from error
+            yield Row(row.line, InputError(f"nothing after this could be read: {problem}"), sheet=row.sheet)
+
+    @contextmanager
+    def _unpacked(self) -> Iterator[tuple[io.BufferedReader, io.BufferedReader]]:
+        with self.open() as file:
+            packed = file.peek(2).startswith(b"\x1f\x8b")
+            yield file, cast(io.BufferedReader, gzip.GzipFile(fileobj=file)) if packed else file
+
+    def _read(self, content: io.BufferedReader, reading: Reading) -> Iterator[Row]:
+        start = content.peek(_CHUNK)
+        if start.startswith(b"PK\x03\x04"):
+            yield from workbook_rows(content, reading)
+        elif start.startswith(b"\xd0\xcf\x11\xe0"):
+            raise InputError("an xls workbook, or one with a password; save it as xlsx without one, or as CSV")
+        elif self._suffix in _JSON_SUFFIXES or starts_as_json(start):
+            encoding = json.detect_encoding(start)
+            errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
+            with io.TextIOWrapper(content, encoding, errors) as text:
+                yield from _json_rows(text, reading)
+        else:
+            with io.TextIOWrapper(content, self._text_encoding(start, reading), "replace", newline="") as text:
+                yield from self._text_rows(numbered_lines(_pieces(text)), reading)
+
+    def _text_encoding(self, start: bytes, reading: Reading) -> str:
+        if (marked := json.detect_encoding(start)) != "utf-8":
+            return marked
+        self._encoding = self._encoding or encoding_of([start] if self.is_pipe else self._chunks())
+        if self._encoding != "utf-8":
+            reading.note(f"read as {self._encoding}; if accents come out wrong, save it as UTF-8")
+        return self._encoding
+
+    def _chunks(self) -> Iterator[bytes]:
+        with self._unpacked() as (_, content), suppress(*_DAMAGE):  # reported when the reading gets there
+            yield from iter(lambda: content.read(_CHUNK) + content.readline(_CHUNK), b"")
+
+    def _text_rows(self, lines: Iterator[Line], reading: Reading) -> Iterator[Row]:
+        head: list[Line] = []
+        size, is_table = 0, self._suffix in _TABLE_SUFFIXES
+        for line in lines:
+            if head or line[1].strip():
+                head.append(line)
+            if not is_table and _JSON_LINE.match(line[1]):  # the lines before it were broken
+                return json_values(chain(head, lines), reading)
+            if len(head) == 1 and weps.is_tweet(line[1]):
+                filled = (each for each in chain(head, lines) if each[1].strip())
+                return weps.tweets(filled, None if self.is_pipe else self.path.parent)
+            if len(head) == _HEAD_LINES or (size := size + len(line[1])) > MOST_LINE:
+                break
+        return text_rows(head, lines, reading, is_table=is_table)
+
+
+def _company_of(post: Post, given: str | None, reading: Reading) -> str | None:
+    """A label that was typed for one company is never taught to another."""
+    if not given:
+        return reading.resolve(post.company) if post.company else None
+    named = given
+    if reading.teaching and post.company and post.label is not None:
+        with suppress(InputError):
+            named = reading.resolve(post.company)
+    if named != given:
+        raise InputError(f"the label is for {named}, but --company says {given}; leave --company out")
+    return given
+
+
+def _pieces(text: io.TextIOWrapper) -> Iterator[str]:
+    return iter(partial(text.readline, MOST_LINE + 1), "")
+
+
+def _json_rows(text: io.TextIOWrapper, reading: Reading) -> Iterator[Row]:
+    """JSON Lines, unless the file starts with an array or with an object that goes on below its first line."""
+    pieces = _pieces(text)
+    number, first = next(((number, each) for number, each in enumerate(pieces, 1) if each.strip()), (1, ""))
+    if first.lstrip().startswith("[") or _goes_on(first):
+        return json_values(document_texts(first, text.read, number), reading)
+    return json_values(numbered_lines(chain([first], pieces), number), reading)
+
+
+def _goes_on(line: str) -> bool:
+    return line.lstrip().startswith("{") and line.rstrip().endswith(("{", "[", ","))

@@ -15,19 +15,30 @@ MOST_LINE = 16_000_000
 MOST_TEXT = 200_000
 MOST_NESTING = 64
 
-_FIELDS = frozenset(Post.__struct_fields__) - {"extra"}
+FIELDS = frozenset(Post.__struct_fields__) - {"extra"}
+# A spreadsheet saves TRUE and FALSE in its own language.
 _ANSWERS = {
-    **dict.fromkeys(("true", "yes", "y", "1", "related"), True),
-    **dict.fromkeys(("false", "no", "n", "0", "unrelated"), False),
-    **dict.fromkeys(("", "none", "null", "unknown", "?"), None),
+    **dict.fromkeys(("true", "t", "yes", "y", "1", "related", "relevant"), True),
+    **dict.fromkeys(("wahr", "vrai", "verdadero", "verdadeiro", "vero", "waar", "ja", "oui", "si", "sí"), True),
+    **dict.fromkeys(("false", "f", "no", "n", "0", "unrelated", "not related", "irrelevant", "not relevant"), False),
+    **dict.fromkeys(("falsch", "faux", "falso", "onwaar", "nein", "non"), False),
+    **dict.fromkeys(("", "none", "null", "unknown", "?", "-", "na", "n/a", "#n/a", "nan"), None),
 }
 _ESCAPES = re.compile(r"(\\\\|\\ud[89ab]..\\ud[c-f]..)|\\ud[89a-f]..", re.IGNORECASE)
-_DECODER = json.JSONDecoder(parse_constant=lambda _: None, strict=False)
+_ZERO_DECIMALS = re.compile(r"(?<=^[01])[.,]0+$")
+DECODER = json.JSONDecoder(parse_constant=lambda _: None, strict=False)
+
+
+class LabelError(InputError):
+    """Something was typed as a label, but it is no answer."""
 
 
 class Row(Struct, frozen=True):
     line: int
     post: Post | InputError
+    cells: dict[str, Any] | None = None
+    """A table's row as the user has it, by column."""
+    sheet: str = ""
 
 
 def json_rows(lines: Iterable[tuple[int, str]]) -> Iterator[Row]:
@@ -41,14 +52,12 @@ def json_rows(lines: Iterable[tuple[int, str]]) -> Iterator[Row]:
 def parse_json(text: str) -> Any:
     if len(text) > MOST_LINE:
         raise InputError(f"longer than the limit of {MOST_LINE:,} characters")
-    if "\\u" in text:  # a service that cuts a post short can leave half an emoji, which UTF-8 cannot hold
-        text = _ESCAPES.sub(lambda escape: escape[1] or "\ufffd", text)
     try:
-        value = _DECODER.decode(text)
-    except json.JSONDecodeError as error:
-        raise InputError(f"not JSON ({error.msg.removesuffix(' at')} at column {error.colno})") from error
-    except (RecursionError, ValueError) as error:
-        raise InputError(f"nested more than {MOST_NESTING} deep, or holds a number of thousands of digits") from error
+        value = msgspec.json.decode(text)
+    except UnicodeError as error:
+        raise InputError("not UTF-8, as JSON must be; save the file as UTF-8") from error
+    except (ValueError, RecursionError):
+        value = _parse_leniently(text)
     if text.count("{") + text.count("[") > MOST_NESTING and _too_deep(value):
         raise InputError(f"nested more than {MOST_NESTING} deep")
     return value
@@ -57,11 +66,10 @@ def parse_json(text: str) -> Any:
 def post_from(record: Any) -> Post:
     if not isinstance(record, dict) or not isinstance(text := record.get("text"), str):
         raise InputError('expected an object with a "text", as in {"text": "Apple shares rise"}')
-    if len(text) > MOST_TEXT:
-        raise InputError(f"the text is longer than the limit of {MOST_TEXT:,} characters")
-    fields = {name: value for name, value in record.items() if name in _FIELDS and value is not None}
+    check_length(text)
+    fields = {name: value for name, value in record.items() if name in FIELDS and value is not None}
     if len(fields) < len(record):
-        fields["extra"] = {name: value for name, value in record.items() if name not in _FIELDS}
+        fields["extra"] = {name: value for name, value in record.items() if name not in FIELDS}
     if "label" in fields:
         fields["label"] = answer(fields["label"])
     try:
@@ -70,11 +78,28 @@ def post_from(record: Any) -> Post:
         raise InputError(str(error).replace(" - at `$.", " in `")) from error
 
 
+def check_length(text: str) -> None:
+    if len(text) > MOST_TEXT:
+        raise InputError(f"the text is longer than the limit of {MOST_TEXT:,} characters")
+
+
 def answer(typed: object) -> bool | None:
     """A label, however it was typed."""
-    if (word := str(typed).strip().lower().removesuffix(".0")) not in _ANSWERS:
-        raise InputError(f'the label "{word[:40]}" is none of true, false, yes, no, 1 and 0')
+    if isinstance(typed, bool):
+        return typed
+    if (word := _ZERO_DECIMALS.sub("", str(typed).strip().lower()).replace("_", " ")) not in _ANSWERS:
+        raise LabelError(f'the label "{word[:40]}" is none of true, false, yes, no, 1 and 0')
     return _ANSWERS[word]
+
+
+def _parse_leniently(text: str) -> Any:
+    """Scrapers write NaN and raw tabs, and a service that cuts a post short can leave half an emoji."""
+    try:
+        return DECODER.decode(_ESCAPES.sub(lambda escape: escape[1] or "\ufffd", text))
+    except json.JSONDecodeError as error:
+        raise InputError(f"not JSON ({error.msg.removesuffix(' at')} at column {error.colno})") from error
+    except (RecursionError, ValueError) as error:
+        raise InputError(f"nested more than {MOST_NESTING} deep, or holds a number of thousands of digits") from error
 
 
 def _too_deep(value: Any) -> bool:

@@ -2,6 +2,8 @@
 
 import re
 import tomllib
+from contextlib import suppress
+from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -13,6 +15,15 @@ from streamer.errors import SettingsError, likely_fix
 T = TypeVar("T")
 
 _MOST_BYTES = 64 * 2**20
+_SLIPS = (
+    (r"[=\[,]\s*[“”‘’„«]|[“”‘’»]\s*[,\]]?\s*$", 'replace the curly quotes with "straight quotes"'),
+    ("[\xa0\u2000-\u200b\u202f\u3000\ufeff]", "retype the spaces on that line, since one is a special character"),
+    (r"=\s*(?:True|False|TRUE|FALSE|[Yy]es|[Nn]o)\s*$", "write true or false, in small letters"),
+    (r"^\s*(?://|;)", "a comment starts with #"),
+    (r"^\s*\w+\s*:", "write = after the key, not a colon"),
+    (r'"[^"]*\\', "put text that has a backslash in 'single quotes'"),
+)
+"""What a line that cannot be parsed may look like, and the fix."""
 _STEP = re.compile(r"\.(\w+)|\[(\d+)\]")
 
 
@@ -24,7 +35,8 @@ def read_text(path: Path) -> str:
     except OSError as error:
         raise SettingsError(unreadable(path, error)) from error
     except UnicodeDecodeError as error:
-        raise SettingsError(f"{path}: byte {error.start} is not UTF-8; save the file as UTF-8") from error
+        line = error.object.count(b"\n", 0, error.start) + 1
+        raise SettingsError(f"{path}, line {line}: not UTF-8; save the file as UTF-8") from error
 
 
 def unreadable(path: Path, error: OSError) -> str:
@@ -36,16 +48,52 @@ def unreadable(path: Path, error: OSError) -> str:
 
 def parse_toml(path: Path, text: str, kind: type[T]) -> T:
     """Any `Path` in the result is taken from the folder of the file."""
+    convert = partial(msgspec.convert, type=kind, dec_hook=lambda _, value: path.parent / Path(value).expanduser())
     try:
-        return msgspec.convert(
-            tomllib.loads(text), kind, dec_hook=lambda _, value: path.parent / Path(value).expanduser()
-        )
+        typed = tomllib.loads(text)
+        with suppress(msgspec.ValidationError):
+            return convert(typed)
+        return convert(_as_meant(typed, inspect.type_info(kind)))
     except (tomllib.TOMLDecodeError, RecursionError) as error:
-        raise SettingsError(
-            f'{path}: not valid TOML: {error}; text needs "straight quotes" and lists [a, b]'
-        ) from error
+        raise SettingsError(f"{path}: not valid TOML: {error}; {_likely_slip(text, str(error))}") from error
     except msgspec.ValidationError as error:
         raise SettingsError(_explained(path, text, kind, str(error))) from error
+
+
+def _as_meant(value: Any, kind: inspect.Type) -> Any:
+    """Mends what can have only one meaning: a key in capitals, a lone item for a list, a number or yes in quotes."""
+    options = kind.types if isinstance(kind, inspect.UnionType) else (kind,)
+    wanted = {type(each) for each in options}
+    if lists := [each for each in options if isinstance(each, inspect.CollectionType)]:
+        lone = isinstance(value, dict) or (isinstance(value, str) and not re.search("[,;|\n]", value))
+        items = [value] if lone and inspect.StrType not in wanted else value
+        return [_as_meant(item, lists[0].item_type) for item in items] if isinstance(items, list) else value
+    if isinstance(value, dict) and (structs := [each for each in options if isinstance(each, inspect.StructType)]):
+        table = {re.sub("[- ]", "_", key.strip().lower()): item for key, item in value.items()}
+        if len(table) < len(value):  # one key in two spellings
+            return value
+        tagged = (each for each in structs if each.tag_field and each.tag == str(table.get(each.tag_field)).lower())
+        struct = next(tagged, None)
+        fields = {field.name: field.type for field in (struct or structs[0]).fields}
+        mended = {key: _as_meant(item, fields[key]) if key in fields else item for key, item in table.items()}
+        return mended | ({struct.tag_field: struct.tag} if struct and struct.tag_field else {})
+    if isinstance(value, str) and inspect.StrType not in wanted:
+        if inspect.LiteralType in wanted:
+            return value.strip().lower()
+        if inspect.BoolType in wanted:
+            return {"true": True, "yes": True, "false": False, "no": False}.get(value.strip().lower(), value)
+        if wanted & {inspect.IntType, inspect.FloatType} and re.fullmatch(r"\d{1,18}", value):
+            return int(value)
+    return str(value) if type(value) is int and wanted - {inspect.NoneType} == {inspect.StrType} else value
+
+
+def _likely_slip(text: str, message: str) -> str:
+    number = re.search(r"line (\d+)", message)
+    line = text.splitlines()[int(number[1]) - 1 :][:1] if number else []
+    slips = (fix for pattern, fix in _SLIPS if re.search(pattern, "".join(line)[:1000]))
+    if "overwrite" in message or "twice" in message:
+        return "a key or table is given twice; each company starts with its own [[company]]"
+    return next(slips, 'text needs "straight quotes", and a list is ["a", "b"]')
 
 
 def _explained(path: Path, text: str, kind: type, message: str) -> str:
@@ -90,7 +138,7 @@ def _line(text: str, steps: list[Any]) -> int:
     position = 0
     for step, following in zip(steps, [*steps[1:], None], strict=False):
         if isinstance(step, str):
-            pattern = re.compile(rf"^[ \t]*\[*[ \t]*(?:\w+\.)*[\"']?{re.escape(step)}\b", re.MULTILINE)
+            pattern = re.compile(rf"^[ \t]*\[*[ \t]*(?:\w+\.)*[\"']?{re.escape(step)}\b", re.MULTILINE | re.IGNORECASE)
             found = [match.start() for match in pattern.finditer(text, position)] or [position]
             position = found[min(following, len(found) - 1) if isinstance(following, int) else 0]
     return text.count("\n", 0, position) + 1

@@ -7,7 +7,7 @@ from itertools import zip_longest
 from pathlib import Path
 
 from streamer.errors import InputError
-from streamer.formats.records import Row
+from streamer.formats.records import Row, check_length
 from streamer.messages import Company, Post, Verdict
 from streamer.text import URL
 
@@ -49,7 +49,7 @@ def tweets(lines: Iterable[tuple[int, str]], folder: Path | None) -> Iterator[Ro
         yield from filter(None, turn)
 
 
-def run_line(verdict: Verdict) -> str:
+def run_line(verdict: Verdict) -> bytes:
     """A line for the official scorer: entity, tweet number, tweet id, text and label."""
     post = verdict.post
     cells = (
@@ -58,7 +58,8 @@ def run_line(verdict: Verdict) -> str:
         post.id or "",
         post.text,
     )
-    return "\t".join([*(" ".join(str(cell).split()) for cell in cells), str(verdict.related).upper()]) + "\n"
+    line = "\t".join([*(" ".join(str(cell).split()) for cell in cells), str(verdict.related).upper()])
+    return f"{line}\n".encode()
 
 
 def _tweet(line: str, links: dict[str, str]) -> Post:
@@ -67,6 +68,7 @@ def _tweet(line: str, links: dict[str, str]) -> Post:
     entity, number, id_, text, label, *_ = *line.rstrip("\r\n").split("\t"), ""
     if (label := label.strip().upper()) not in _LABELS:
         raise InputError(f'column 5 is "{label[:40]}", but a label is TRUE, FALSE or UNKNOWN')
+    check_length(text)
     urls = tuple(links.get(url.rstrip(".,;:!?)\"'"), url) for url in URL.findall(text))
     extra = {"entity": entity.strip(), "number": int(number)}
     return Post(text, id_.strip(), entity.strip(), links=urls, label=_LABELS[label], extra=extra)

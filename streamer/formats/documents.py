@@ -1,0 +1,161 @@
+"""JSON files, as lines or as documents, in streamer's own form, a service's or a scraper's."""
+
+import json
+import re
+from collections.abc import Callable, Iterable, Iterator
+from functools import lru_cache
+from typing import Any
+
+from msgspec.structs import replace
+
+from streamer.errors import InputError
+from streamer.formats.columns import Columns, Reading, as_text, chosen, corrected, named, roles_in
+from streamer.formats.decoding import Line
+from streamer.formats.records import DECODER, FIELDS, MOST_LINE, MOST_NESTING, Row, answer, parse_json, post_from
+from streamer.messages import Post
+
+_CHUNK = 1 << 16
+_BETWEEN = re.compile(r"[\s,\[\]]*")
+_LONGEST_TOKEN = 32
+_NATIVE = FIELDS | {"related", "probability", "evidence"}
+_WRAPPERS = ("data", "results", "items", "posts", "tweets")
+
+
+def json_values(lines: Iterable[Line], reading: Reading) -> Iterator[Row]:
+    """Each of the lines is the text of one value."""
+    reader = _Reader(reading)
+    for number, text in lines:
+        try:
+            if text.strip():
+                for post in reader.posts(parse_json(text)):
+                    yield Row(number, post)
+        except InputError as error:
+            yield Row(number, error)
+
+
+def document_texts(first: str, read: Callable[[int], str], line: int) -> Iterator[Line]:
+    """The text of each value, whatever its layout, and the line on which it starts.
+
+    Arrays are walked item by item, so they can be of any length. A broken item is passed on for its error, and
+    reading goes on at the next line that starts as it did.
+    """
+    buffer, position, depth, ended = first, 0, 0, False
+    while True:
+        start = _BETWEEN.match(buffer, position).end()  # type: ignore[union-attr]
+        between = buffer[position:start]
+        if not (end := _end(buffer, start, between, ended=ended)) and not ended:
+            if len(buffer) - position > MOST_LINE:
+                limit = f"is longer than the limit of {MOST_LINE:,} characters"
+                raise InputError(f"the value at line {line} {limit}; save the posts as an array or as JSON Lines")
+            more = read(max(_CHUNK, len(buffer) - position))
+            buffer, position, ended = buffer[position:] + more, 0, not more
+            continue
+        line += between.count("\n")
+        if (depth := depth + between.count("[") - between.count("]")) > MOST_NESTING:
+            raise InputError(f"nested more than {MOST_NESTING} deep at line {line}")
+        if not end:
+            if start < len(buffer) or depth > 0:
+                yield line, buffer[start:] or "["
+            return
+        yield line, buffer[start:end]
+        line, position = line + buffer.count("\n", start, end), end
+
+
+def _end(buffer: str, start: int, before: str, *, ended: bool) -> int | None:
+    """Where the value ends, or None if that is past the buffer."""
+    try:
+        end = DECODER.raw_decode(buffer, start)[1]
+        return end if ended or end < len(buffer) else None
+    except json.JSONDecodeError as error:
+        if not ended and (error.pos > len(buffer) - _LONGEST_TOKEN or error.msg.startswith("Unterminated")):
+            return None
+    except (RecursionError, ValueError):
+        pass
+    indent = re.escape(before.rpartition("\n")[2].strip(",[]"))
+    following = re.compile(rf"\n{indent}[{{\[]").search(buffer, start)
+    return following.start() if following else None
+
+
+class _Reader:
+    def __init__(self, reading: Reading) -> None:
+        self._reading = reading
+        self._columns = lru_cache(256)(self._find_columns)
+
+    def posts(self, value: Any) -> Iterable[Post | InputError]:
+        if isinstance(value, dict) and value.keys() <= _NATIVE and (post := self._native(value)):
+            return (post,)
+        return self._others(value)
+
+    def _native(self, record: dict[str, Any]) -> Post | None:
+        """None if it is only loosely typed, or worse, such as with one link where a list belongs."""
+        try:
+            post = post_from(record)
+        except InputError:
+            return None
+        if not (self._reading.teaching and "related" in record and "probability" in record):
+            return post
+        verdict = as_text(record["related"]), as_text(record["probability"]), ""
+        return replace(post, label=corrected(post.label, *verdict, has_verdict=True))
+
+    def _others(self, value: Any) -> Iterator[Post | InputError]:
+        from streamer.formats.services import posts_in
+
+        try:
+            if isinstance(value, list):
+                yield from (post for item in value for post in self._others(item))
+            elif not isinstance(value, dict):
+                yield post_from({"text": value})
+            elif (wanted := self._reading.text_column) and chosen(list(_flattened(value)), wanted):
+                yield self._scraped(value)
+            elif (posts := posts_in(value)) is not None:
+                yield from posts
+            elif (inside := self._inside(value)) is not None:
+                yield from self._others(inside)
+            elif not (wanted or roles_in(_flattened(value).keys() - _NATIVE)) and (post := self._native(value)):
+                yield post
+            else:
+                yield self._scraped(value)
+        except InputError as error:
+            yield error
+
+    def _inside(self, record: dict[str, Any]) -> Any:
+        """The posts in a wrapper, such as {"count": 2, "results": [...]} or {"tweet": {...}}."""
+        if isinstance(record.get("text"), str):
+            return None
+        lists = [record[name] for name in _WRAPPERS if isinstance(record.get(name), list)]
+        if not self._has_text(record):
+            lists += [each for each in record.values() if isinstance(each, list)]
+            lists += [[each] for each in record.values() if len(record) == 1]
+        return next((each for each in lists if each and self._has_text(each[0])), None)
+
+    def _has_text(self, value: Any) -> bool:
+        names = [name for name, each in value.items() if isinstance(each, str)] if isinstance(value, dict) else []
+        return bool(named("text", names) or chosen(names, self._reading.text_column))
+
+    def _scraped(self, record: dict[str, Any]) -> Post:
+        flat, native = _flattened(record), isinstance(record.get("text"), str)
+        if not (native or self._reading.text_column or self._has_text(flat)) and "text" in record:
+            return post_from(record)  # for its error
+        filled = tuple(name for name, value in flat.items() if value and isinstance(value, str))
+        post = self._columns(tuple(flat), filled).post(flat, record)
+        if not native:
+            return post
+        # In streamer's own form, these names have one meaning.
+        label = answer(record.get("label")) if post.label is None else post.label
+        return replace(post, company=as_text(record.get("company")) or post.company, label=label)
+
+    def _find_columns(self, names: tuple[str, ...], filled: tuple[str, ...]) -> Columns:
+        """Records may differ, so the sample shows no more than which fields could hold the text or the key."""
+        likely = [name for role in ("text", "key") for group in named(role, filled) for name in group]
+        return Columns(names, [{name: f"field:{place}" for place, name in enumerate(likely)}], self._reading)
+
+
+def _flattened(record: dict[str, Any]) -> dict[str, Any]:
+    """With the fields of inner objects under names such as "user.username"."""
+    flat = {}
+    for name, value in record.items():
+        if isinstance(value, dict):
+            flat |= {f"{name}.{inner}": each for inner, each in value.items()}
+        else:
+            flat[name] = value
+    return flat

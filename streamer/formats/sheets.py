@@ -1,0 +1,148 @@
+"""Verdicts as a spreadsheet: the user's own rows and columns, then the verdict and a place for a label."""
+
+import csv
+import math
+import pickle
+import re
+import sqlite3
+import threading
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from streamer.formats.columns import OURS, named
+from streamer.formats.records import Row
+from streamer.formats.workbooks import write_workbook
+from streamer.messages import Evidence, Post, Verdict
+
+_ADDED = {"company": 14, "related": 10, "probability": 12, "reason": 60, "label": 10, "key": 14}
+"""The columns that are added, and their widths."""
+_TEXT_WIDTH, _OTHER_WIDTH = 80, 14
+_REASONS, _PHRASE = 4, 120
+_FORMULA = re.compile(r"'*\s*[=+\-@]")
+_NEGATIVE = re.compile(r"-\d+(?:\.\d+)?")
+
+
+class Sheet:
+    """Rows wait in a scratch database, since the header is known only at the end. Threads may share it."""
+
+    def __init__(self) -> None:
+        self._db, self._lock = sqlite3.connect("", check_same_thread=False), threading.Lock()
+        self._db.executescript(
+            """CREATE TABLE rows (id INTEGER PRIMARY KEY, key UNIQUE, content);
+            CREATE TABLE verdicts (row INTEGER, content);
+            CREATE INDEX verdicts_row ON verdicts (row)"""
+        )
+        self._names: dict[str, None] = {}
+        self._holding_text: set[str] | None = None
+
+    def close(self) -> None:
+        with self._lock:
+            self._db.close()
+
+    def add_row(self, row: Row) -> None:
+        """It is given back in this order, whether or not a verdict follows."""
+        with self._lock:
+            if isinstance(post := row.post, Post):
+                self._insert(post.key, row.cells or _cells(post), post)
+            elif row.cells:
+                self._insert(None, row.cells, f"Skipped: {post}")
+
+    def add_verdicts(self, verdicts: Sequence[Verdict]) -> None:
+        with self._lock:
+            for verdict in verdicts:
+                found = self._db.execute("SELECT id FROM rows WHERE key = ?", (verdict.post.key,)).fetchone()
+                row = found[0] if found else self._insert(None, _cells(verdict.post), verdict.post)
+                # Rounded down, so that it stays on its side of one half.
+                probability = math.floor(round(verdict.probability * 1000, 9)) / 1000
+                content = pickle.dumps((verdict.company, verdict.related, probability, reason(verdict)))
+                self._db.execute("INSERT INTO verdicts VALUES (?, ?)", (row, content))
+
+    def save(self, path: Path, suffix: str, unjudged: str) -> None:
+        """`unjudged` is the reason to give for a row that has no verdict."""
+        with self._lock:
+            names = list(self._names or ("id", "text"))
+            likeliest = next(iter(named("text", names)), [])
+            # `streamer label` must find the text again without being told where.
+            clear = bool(likeliest) and (self._holding_text is None or self._holding_text.issuperset(likeliest))
+            added = {_unused(name, names): width for name, width in _ADDED.items()}
+            added |= {} if clear else {_unused(f"{OURS}text", names): _OTHER_WIDTH}
+            header, rows = [*names, *added], self._rows(names, unjudged, with_text=not clear)
+            if suffix == ".xlsx":
+                widths = [_TEXT_WIDTH if name in (self._holding_text or ()) else _OTHER_WIDTH for name in names]
+                write_workbook(path, header, rows, [*widths, *added.values()])
+            else:
+                _write_csv(path, header, rows, "\t" if suffix == ".tsv" else ",")
+
+    def _insert(self, key: str | None, cells: dict[str, Any], post: Post | str) -> int | None:
+        self._names |= dict.fromkeys(cells)
+        if isinstance(post, Post) and post.text:
+            candidates = cells if self._holding_text is None else self._holding_text
+            self._holding_text = {name for name in candidates if cells.get(name) == post.text}
+        about = (post.key, post.text, "") if isinstance(post, Post) else ("", "", post)
+        query = "INSERT OR IGNORE INTO rows (key, content) VALUES (?, ?)"
+        return self._db.execute(query, (key, pickle.dumps((cells, *about)))).lastrowid
+
+    def _rows(self, names: list[str], unjudged: str, *, with_text: bool) -> Iterator[list[Any]]:
+        query = """SELECT rows.content, verdicts.content FROM rows LEFT JOIN verdicts ON row = id
+            ORDER BY id, verdicts.rowid"""
+        for row, verdict in self._db.execute(query):
+            cells, key, text, problem = pickle.loads(row)
+            judged = pickle.loads(verdict) if verdict else ("", "", "", problem or unjudged)
+            yield [*(_flat(cells.get(name)) for name in names), *judged, "", key, *[text] * with_text]
+
+
+def reason(verdict: Verdict) -> str:
+    """It starts with the answer, which is how a corrected `related` cell is told from an untouched one."""
+    answer = "Related" if verdict.related else "Unrelated"
+    if verdict.labelled:
+        return f"{answer}, as labelled."
+    strongest = sorted((each for each in verdict.evidence if each.kind != "other"), key=lambda each: -abs(each.weight))[
+        :_REASONS
+    ]
+    sides = {"For": [each for each in strongest if each.weight > 0], "Against": [e for e in strongest if e.weight < 0]}
+    parts = [f"{side}: {'; '.join(map(_phrase, found))}." for side, found in sides.items() if found]
+    return " ".join([f"{answer}.", *((parts if verdict.related else parts[::-1]) or ["No evidence either way."])])
+
+
+def _phrase(evidence: Evidence) -> str:
+    text = " ".join(evidence.text.split())
+    return text if len(text) <= _PHRASE else f"{text[: _PHRASE - 1]}…"
+
+
+def _cells(post: Post) -> dict[str, Any]:
+    """For a post that came from no table."""
+    fields = {"id": post.id, "text": post.text, "author": post.author, "links": " ".join(post.links)}
+    fields |= {"lang": post.lang, "created_at": post.created_at, "original_label": post.label}
+    cells = {name: value for name, value in fields.items() if name == "text" or value not in (None, "")}
+    return cells | {name: value for name, value in post.extra.items() if name not in cells}
+
+
+def _unused(name: str, taken: Sequence[str]) -> str:
+    """A name that is found before any of the user's that means the same."""
+    role = name.removeprefix(OURS)
+    while name in taken or named(role, [*taken, name])[0][0] != name:
+        name = OURS + name
+    return name
+
+
+def _flat(value: Any) -> Any:
+    if isinstance(value, dict | list | tuple):
+        return msgspec.json.encode(value).decode()
+    return "" if value is None else value
+
+
+def _write_csv(path: Path, header: Sequence[str], rows: Iterable[Sequence[Any]], delimiter: str) -> None:
+    # Without the byte-order mark, Excel does not take it for UTF-8.
+    with path.open("w", encoding="utf-8-sig", newline="") as file:
+        writer = csv.writer(file, delimiter=delimiter)
+        writer.writerow(map(_harmless, header))
+        writer.writerows(map(_harmless, row) for row in rows)
+
+
+def _harmless(value: Any) -> str:
+    """CSV has no types, so only an apostrophe keeps a spreadsheet from running text as a formula."""
+    text = str(value).upper() if isinstance(value, bool) else str(value)
+    return f"'{text}" if _FORMULA.match(text) and not _NEGATIVE.fullmatch(text) else text

@@ -1,0 +1,102 @@
+"""Rows of cells to posts, wherever the header is."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import chain, islice, zip_longest
+from typing import Any
+
+from streamer.errors import InputError
+from streamer.formats.columns import Columns, Reading, as_text, chosen, roles_in
+from streamer.formats.records import Row
+
+Cells = tuple[int, list[Any] | InputError]
+"""A row and its number."""
+
+HEAD_ROWS = 50
+"""The header is looked for among this many."""
+MOST_COLUMNS = 16_000
+
+_SAMPLE_ROWS = 200
+
+
+def find_header(rows: Sequence[list[Any]], text_column: str | None) -> tuple[int, int] | None:
+    """How many known names the header has, and its place, if there is one that names the text.
+
+    A title such as "Content, all" has fewer known names or cells than the header, and a cell that says "Tweet" comes
+    after a row that is as wide.
+    """
+    found, widest = [], 0
+    for place, row in enumerate(rows):
+        names = [name for cell in row[: MOST_COLUMNS + 1] if (name := as_text(cell).strip())]
+        roles = roles_in(names) | ({"text", "chosen"} if chosen(names, text_column) else set())
+        if "text" in roles and (len(roles) > 1 or len(names) > widest or "text" in map(str.lower, names)):
+            found.append((len(roles), len(names), -place))
+        widest = max(widest, len(names))
+    return (max(found)[0], -max(found)[2]) if found else None
+
+
+def take_head(rows: Iterator[Cells]) -> list[Cells]:
+    return list(islice(filter(_filled, rows), HEAD_ROWS))
+
+
+def cells_of(head: Sequence[Cells]) -> list[list[Any]]:
+    return [cells if isinstance(cells, list) else [] for _, cells in head]
+
+
+def table_rows(rows: Iterator[Cells], reading: Reading, *, sheet: str = "", delimiter: str = "") -> Iterator[Row]:
+    if not (head := take_head(rows)):
+        return
+    header, body = _split(head, reading)
+    if len(header) > MOST_COLUMNS:
+        raise InputError(f"wider than the limit of {MOST_COLUMNS:,} columns")
+    names = _distinct(header)
+    # Files that were joined end to end repeat their header.
+    rest = (row for row in chain(body, filter(_filled, rows)) if row[1] != header)
+    first = list(islice(rest, _SAMPLE_ROWS))
+    columns = Columns(names, [dict(zip(names, cells, strict=False)) for cells in cells_of(first)], reading)
+    for number, cells in chain(first, rest):
+        if isinstance(cells, InputError):
+            yield Row(number, cells, sheet=sheet)
+            continue
+        beyond = cells[len(names) :] if _filled((number, cells[len(names) :])) else []
+        row = dict(zip_longest(names, cells[: len(names)], fillvalue=""))
+        try:
+            if beyond:
+                row[names[-1]] = delimiter.join(map(as_text, [row[names[-1]], *beyond]))
+                if columns.roles["text"] != names[-1]:
+                    raise InputError(
+                        f"{len(cells)} cells, but the header has {len(names)}; put text that holds the separator in quotes"
+                    )
+            yield Row(number, columns.post(row), columns.own(row), sheet)
+        except InputError as error:
+            yield Row(number, error, columns.own(row), sheet)
+
+
+def _split(head: list[Cells], reading: Reading) -> tuple[list[Any], list[Cells]]:
+    """The header and the rows below it. Failing one that names the text, it is the first row of full width."""
+    rows = cells_of(head)
+    if found := find_header(rows, reading.text_column):
+        return rows[found[1]], head[found[1] + 1 :]
+    widths = [sum(cell != "" for cell in row) for row in rows]
+    if max(widths) <= 1 and len({row.index(cell) for row in rows for cell in row if cell != ""}) <= 1:
+        # A single column needs no header. A first cell of one word is taken for one all the same.
+        header = ["text" if cell != "" else "" for cell in rows[0]] or ["text"]
+        return header, head[len(" ".join(map(as_text, rows[0])).split()) == 1 :]
+    place = next(place for place, width in enumerate(widths) if width >= 0.8 * max(widths))
+    return rows[place], head[place + 1 :]
+
+
+def _distinct(header: list[Any]) -> list[str]:
+    names: dict[str, None] = {}
+    seen = Counter[str]()
+    for place, cell in enumerate(header, 1):
+        name = base = as_text(cell).strip() or f"column {place}"
+        while name in names:
+            seen[base] += 1
+            name = f"{base} {seen[base] + 1}"
+        names[name] = None
+    return list(names)
+
+
+def _filled(row: Cells) -> bool:
+    return isinstance(row[1], InputError) or any(not isinstance(cell, str) or cell.strip() for cell in row[1])
