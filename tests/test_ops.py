@@ -76,7 +76,7 @@ class Prometheus:
         return self.get("query", query=query, time=self._now or time.time())["result"]
 
     def hold(self, *queries):
-        """Answer from now on as of this moment, if these have results. On a busy machine a later scrape may time out."""
+        """Stop the clock, as a later scrape may time out on a busy machine. True if these queries have results."""
         self._now, moment = None, time.time()
         wait_for(lambda: self.query(f"min(timestamp(up)) > {moment}"), "scrapes under way to end")
         self._now = moment

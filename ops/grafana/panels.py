@@ -1,7 +1,7 @@
 """The kinds of panel on the dashboard, in one style."""
 
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from grafana_foundation_sdk.builders import bargauge, common, dashboard, prometheus, stat, table, timeseries
 from grafana_foundation_sdk.models import common as style
@@ -14,6 +14,8 @@ from grafana_foundation_sdk.models.dashboard import (
     ThresholdsMode,
 )
 from grafana_foundation_sdk.models.prometheus import PromQueryFormat
+
+P = TypeVar("P", stat.Panel, timeseries.Panel, bargauge.Panel, table.Panel)
 
 DATASOURCE = DataSourceRef("prometheus", "${datasource}")
 SHARE = "percentunit"
@@ -40,7 +42,7 @@ def number(title: str, description: str, query: str, unit: str, colours: Mapping
 
 def chart(title: str, description: str, queries: Mapping[str, str], unit: str = "short") -> timeseries.Panel:
     """`queries` are keyed by their legends."""
-    panel: timeseries.Panel = (
+    panel = (
         _titled(timeseries.Panel(), title, description, unit)
         .targets(
             [_query(query, row).legend_format(legend).range() for row, (legend, query) in enumerate(queries.items())]
@@ -83,7 +85,7 @@ def listing(title: str, description: str, labels: Mapping[str, str], columns: Ma
         "indexByName": {name: place for place, name in enumerate(headings)},
         "renameByName": headings,
     }
-    panel: table.Panel = (
+    panel = (
         _titled(table.Panel(), title, description, "short")
         .targets([_query(query, row).format(PromQueryFormat.TABLE).instant() for row, query in enumerate(queries)])
         .with_transformation(DataTransformerConfig("merge", options={}))
@@ -103,7 +105,7 @@ def colour(name: str) -> dict[str, Any]:
     return {"color": dashboard.FieldColor().mode(FieldColorModeId.FIXED).fixed_color(name).build()}
 
 
-def _titled(panel: Any, title: str, description: str, unit: str) -> Any:
+def _titled(panel: P, title: str, description: str, unit: str) -> P:
     return panel.title(title).description(description).datasource(DATASOURCE).unit(unit).span(8).height(8)
 
 
