@@ -82,7 +82,7 @@ tests:
           - exp_labels: {severity: warning, set: banks, source: x}
             exp_annotations:
               summary: Source x of banks has reached its cap
-              description: It is skipping posts. Raise `max_posts_per_day`, or watch fewer names.
+              description: It is skipping posts. Raise `max_posts_per_day`, or check the credit of its account.
 
   - name: a sink that takes nothing fires, but not a slow one or an idle one
     interval: 1m

@@ -41,7 +41,7 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: "Source {{ $labels.source }} of {{ $labels.set }} has reached its cap"
-          description: "It is skipping posts. Raise `max_posts_per_day`, or watch fewer names."
+          description: "It is skipping posts. Raise `max_posts_per_day`, or check the credit of its account."
 
       - alert: StreamerSinkStuck
         expr: streamer_sink_backlog_verdicts > 0 and rate(streamer_sink_verdicts_total[5m]) == 0
