@@ -1,36 +1,142 @@
 """`streamer review`."""
 
+import os
+import re
 import sys
-from concurrent.futures import ThreadPoolExecutor
+import termios
+import tty
+from collections import deque
+from collections.abc import Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Annotated
 
 import msgspec
 from cyclopts import Parameter, validators
 from msgspec.structs import replace
+from rich.text import Text
 
 from streamer.analysis import Analysis
+from streamer.analysis.standing import standings
+from streamer.cli.console import printable, say
+from streamer.cli.showing import screen, show_verdict
+from streamer.errors import SettingsError
+from streamer.messages import Company, Label
+from streamer.model.asking import ONE_IN, Question
 from streamer.store import Store
+
+_ANSWERS = {"y": True, "n": False, "s": None}
+_SAID = {"y": "Yes", "n": "No", "s": "Skipped", "u": "Undone"}
+_QUIT = ("q", "\x04")
+_ESCAPE_SEQUENCE = re.compile(r"\x1b[\[O]?[\d;]*.?")
+_LOW = 2
+"""The next questions are worked out while this many are still in hand."""
 
 
 def review(
     *,
     state: Path,
+    company: str | None = None,
     json: bool = False,
     per_company: Annotated[int, Parameter(validator=validators.Number(gte=1))] = 10,
 ) -> None:
-    """Ask about the posts whose labels would help most.
+    """Ask about the posts whose labels would help most. A daemon that is running learns each within a second.
 
     Parameters
     ----------
     state: The state folder.
+    company: Ask about this one alone.
     json: Print the posts as JSON Lines, to fill in `label` and give to `streamer label`.
     per_company: How many posts to ask about for each company.
     """
-    with Store(state) as store, ThreadPoolExecutor(2) as threads:
+    with Store(state) as store:
         analysis = Analysis(store)
+        named = [analysis.company(company)] if company else []
+        if not (json or sys.stdin.isatty()):
+            raise SettingsError("review asks its questions on a terminal; add --json to print them instead")
         analysis.recipe  # noqa: B018 (loaded once, before the threads)
-        for questions in threads.map(lambda company: analysis.questions(company, per_company), store.companies()):
+        if json:
+            _print_questions(analysis, named or store.companies(), per_company)
+        else:
+            _interview(analysis, named or [each.company for each in standings(analysis) if each.need], per_company)
+
+
+def _print_questions(analysis: Analysis, companies: Sequence[Company], count: int) -> None:
+    with ThreadPoolExecutor(2) as threads:
+        for questions in threads.map(lambda company: analysis.questions(company, count), companies):
             for question in questions:
                 post = replace(question.verdict.post, company=question.verdict.company)
                 sys.stdout.buffer.write(msgspec.json.encode(post.as_dict() | {"label": None}) + b"\n")
+
+
+def _interview(analysis: Analysis, companies: Sequence[Company], count: int) -> None:
+    """Each answer is stored as it is given, so stopping at any moment loses none."""
+    questions = (each for company in companies for each in _questions(analysis, company, count))
+    again: list[Question] = []
+    done: list[tuple[Question, bool | None]] = []
+
+    def store(question: Question, related: bool | None) -> None:
+        analysis.store.labels.add([Label(question.verdict.company, question.verdict.post, related)])
+
+    screen.print("Any reference to the company counts, even a joke or a pun on its name.\n")
+    with _keyboard() as keys, closing(questions):
+        # After the last question there is one more prompt, so that its answer too can be undone.
+        while (question := again.pop() if again else next(questions, None)) or done:
+            _ask(analysis, question)
+            allowed = [*(_ANSWERS if question else ()), *("u" if done else ()), *_QUIT]
+            if (key := next((key for key in keys if key in allowed), "q")) in _QUIT:
+                break
+            if key == "u":
+                last, answer = done.pop()
+                again += [question, last] if question else [last]
+                if answer is not None:
+                    store(last, None)
+            elif question:
+                done.append((question, _ANSWERS[key]))
+                if key != "s":
+                    store(question, _ANSWERS[key])
+            screen.print(f"{_SAID[key]}\n")
+    labels = sum(answer is not None for _, answer in done)
+    say(f"Stored {labels:,} {'label' if labels == 1 else 'labels'}." if done or question else "No post needs a label.")
+
+
+def _ask(analysis: Analysis, question: Question | None) -> None:
+    if not question:
+        screen.print("That was the last. [u]ndo  [q]uit")
+        return
+    company = analysis.store.company(question.verdict.company)
+    screen.rule(Text("drawn at random, to measure accuracy" * question.random, "dim"), style="dim", align="left")
+    show_verdict(question.verdict, company)
+    screen.print(
+        Text.assemble((f"Is this about {printable(company.name)}?", "bold"), " [y]es  [n]o  [s]kip  [u]ndo  [q]uit")
+    )
+
+
+def _questions(analysis: Analysis, company: Company, count: int) -> Iterator[Question]:
+    """A few at a time, so that each lot is chosen with the answers so far."""
+    ready, seen = deque[Question](), set[str]()
+    coming: Future[list[Question]] | None = None
+    with ThreadPoolExecutor(1) as thread:
+        for _ in range(count):
+            if not coming and len(ready) <= _LOW and len(seen) < count:
+                coming = thread.submit(analysis.questions, company, min(ONE_IN, count - len(seen)), frozenset(seen))
+            if coming and not ready:
+                ready, coming = deque(coming.result()), None
+                seen.update(each.verdict.post.key for each in ready)
+            if not ready:
+                return
+            yield ready.popleft()
+
+
+@contextmanager
+def _keyboard() -> Iterator[Iterator[str]]:
+    """Keys as they are pressed, without Enter. Arrow and function keys, which arrive as letters, are dropped."""
+    terminal = sys.stdin.fileno()
+    before = termios.tcgetattr(terminal)
+    tty.setcbreak(terminal)
+    try:
+        typed = (chunk.decode(errors="ignore") for chunk in iter(lambda: os.read(terminal, 64), b""))
+        yield (key.lower() for chunk in typed for key in _ESCAPE_SEQUENCE.sub("", chunk))
+    finally:
+        termios.tcsetattr(terminal, termios.TCSAFLUSH, before)

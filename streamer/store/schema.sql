@@ -6,7 +6,8 @@ CREATE TABLE notes (name TEXT PRIMARY KEY, value BLOB NOT NULL);
 -- A company that has left the settings is kept, with all it learned, in case it returns.
 CREATE TABLE companies (
     id TEXT PRIMARY KEY,
-    settings BLOB NOT NULL,
+    settings BLOB NOT NULL,                  -- in force: the file's, with the edits made on the page
+    filed BLOB,                              -- as the file last had it; NULL for one added on the page
     current INTEGER NOT NULL,
     statistics BLOB
 );

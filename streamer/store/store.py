@@ -1,6 +1,6 @@
 """A state folder as the rest of the package uses it."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from sqlite3 import Connection
 from types import TracebackType
@@ -12,7 +12,8 @@ from msgspec import Struct
 from streamer.errors import StoreError
 from streamer.messages import Company, Label, Method, Post
 from streamer.model import Memory, Statistics
-from streamer.store import changes, erasing, labels
+from streamer.store import changes, companies, erasing, labels
+from streamer.store.browsing import Browsing
 from streamer.store.codec import memory_from
 from streamer.store.database import FILE_NAME, Database
 from streamer.store.notes import read_note, write_note
@@ -35,6 +36,7 @@ class Store:
         self.database = Database(folder, create=create, durable=durable)
         self.labels = labels.Labels(self.database)
         self.verdicts = Verdicts(self.database)
+        self.browsing = Browsing(self.database)
 
     @staticmethod
     def exists(folder: Path) -> bool:
@@ -68,30 +70,44 @@ class Store:
 
     def companies(self) -> list[Company]:
         with self.database.reading() as db:
-            rows = db.execute("SELECT settings FROM companies WHERE current ORDER BY current")
-            return [msgspec.json.decode(settings, type=Company) for (settings,) in rows]
+            return companies.current(db)
+
+    def companies_revision(self) -> int:
+        """Changes whenever `companies` may have."""
+        with self.database.reading() as db:
+            return companies.revision(db)
 
     def company(self, id_: str) -> Company:
         """Even one that has left the settings."""
         with self.database.reading() as db:
-            (settings,) = db.execute("SELECT settings FROM companies WHERE id = ?", (id_,)).fetchone()
-        return msgspec.json.decode(settings, type=Company)
+            return companies.one(db, id_)[0]
 
-    def set_companies(self, companies: Sequence[Company]) -> None:
-        """Those that are left out keep what they learned. One whose id has changed takes it along."""
+    def filed(self, id_: str) -> Company | None:
+        """The company as the user's file has it, or None if it was added on the page."""
+        with self.database.reading() as db:
+            return companies.one(db, id_)[1]
+
+    def set_companies(self, filed: Sequence[Company]) -> None:
+        """Take the file's companies, keeping what was added or edited on the page.
+
+        Those that are left out keep what they learned. One whose id has changed takes it along.
+        """
         with self.database.writing() as db:
-            rows = db.execute("SELECT id, settings FROM companies ORDER BY current")
-            stored = {id_: msgspec.json.decode(settings, type=Company) for id_, settings in rows}
-            for old, new in _renamed(stored, companies):
-                db.execute("UPDATE companies SET id = ? WHERE id = ?", (new, old))
-                for table in ("memories", "verdicts", "labels", "days"):
-                    db.execute(f"UPDATE {table} SET company = ? WHERE company = ?", (new, old))
-            db.execute("UPDATE companies SET current = 0")
-            db.executemany(
-                """INSERT INTO companies (id, settings, current) VALUES (?, ?, ?)
-                ON CONFLICT DO UPDATE SET settings = excluded.settings, current = excluded.current""",
-                [(company.id, msgspec.json.encode(company), place) for place, company in enumerate(companies, 1)],
-            )
+            companies.set_filed(db, filed)
+
+    def add_company(self, company: Company) -> None:
+        with self.database.writing() as db:
+            companies.add(db, company)
+
+    def edit_company(self, id_: str, change: Callable[[Company], Company]) -> Company:
+        """`change` sees the latest settings, so two edits at once both hold."""
+        with self.database.writing() as db:
+            return companies.edit(db, id_, change)
+
+    def remove_company(self, id_: str) -> None:
+        """One that was added on the page. What it learned is kept, in case it returns."""
+        with self.database.writing() as db:
+            companies.remove(db, id_)
 
     def statistics(self) -> dict[str, Statistics]:
         with self.database.reading() as db:
@@ -124,15 +140,3 @@ class Store:
             return memory_from(dict(db.execute("SELECT part, value FROM memories WHERE company = ?", (company,))))
         except (msgspec.DecodeError, KeyError) as error:
             raise StoreError(f"{self.folder}: what {company} has learned cannot be read; restore a backup") from error
-
-
-def _renamed(stored: dict[str, Company], companies: Sequence[Company]) -> list[tuple[str, str]]:
-    """Old and new ids, where a new company has the name, or else the URL, of exactly one that has left."""
-    left = {id_: stored[id_] for id_ in stored.keys() - {company.id for company in companies}}
-    new, pairs = {company.id: company for company in companies if company.id not in stored}, []
-    for field in ("name", "url"):
-        for company in list(new.values()) if left else ():
-            same = [id_ for id_, old in left.items() if getattr(old, field) == getattr(company, field) != ""]
-            if len(same) == 1:
-                pairs.append((left.pop(same[0]).id, new.pop(company.id).id))
-    return pairs

@@ -1,0 +1,5 @@
+"""Looking into a state folder from outside the actors, whether or not a daemon is running on it."""
+
+from streamer.analysis.analysis import Analysis
+
+__all__ = ["Analysis"]

@@ -1,0 +1,112 @@
+"""The changes that an analyst can make to a company, and what one would do to recent verdicts."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import msgspec
+from msgspec import Struct
+from msgspec.structs import asdict, replace
+
+from streamer.analysis.analysis import Analysis
+from streamer.errors import InputError
+from streamer.messages import Company, Verdict
+from streamer.model import Classifier
+from streamer.model.reading import Reader
+from streamer.store.companies import RIVALS
+from streamer.text import phrase_terms
+
+Action = Literal["pin_for", "pin_against", "ban", "clear", "accept_author", "reject_author", "clear_author"]
+
+PREVIEWED = 500
+"""How many of a company's latest posts a preview judges."""
+
+_WORD_LISTS, _AUTHOR_LISTS = RIVALS
+_TARGETS = {
+    "pin_for": "positive",
+    "pin_against": "negative",
+    "ban": "banned",
+    "accept_author": "accept_authors",
+    "reject_author": "reject_authors",
+}
+_LONGEST_TEXT, _LONGEST_ENTRY, _MOST_ENTRIES = 2000, 200, 2000
+
+
+class Rule(Struct, frozen=True):
+    """What to do with one keyword or author. It replaces whatever was said of it before."""
+
+    action: Action
+    word: str
+
+    @property
+    def on_author(self) -> bool:
+        return self.action.endswith("author")
+
+    def applied(self, company: Company) -> Company:
+        word, target = " ".join(self.word.split()).lstrip("@"), _TARGETS.get(self.action)
+        if not word:
+            raise InputError(f"name the {'author' if self.on_author else 'keyword'}")
+        if target in ("positive", "negative"):
+            unusable = Reader(replace(company, banned=())).ignored
+            if not phrase_terms(word).keys() - unusable:
+                raise InputError(f'"{word[:80]}" is too common to be evidence, or is the name itself; try a phrase')
+        lists = {
+            name: (*(each for each in getattr(company, name) if not self._is(each)), *[word] * (name == target))
+            for name in (_AUTHOR_LISTS if self.on_author else _WORD_LISTS)
+        }
+        return edited(company, lists)
+
+    def holding(self, company: Company) -> str | None:
+        """The action that is in force for this keyword or author, if any."""
+        lists = _AUTHOR_LISTS if self.on_author else _WORD_LISTS
+        held = (a for a, name in _TARGETS.items() if name in lists and any(map(self._is, getattr(company, name))))
+        return next(held, None)
+
+    def _is(self, entry: str) -> bool:
+        same = entry.strip().lstrip("@").lower() == self.word.strip().lstrip("@").lower()
+        return same or (not self.on_author and phrase_terms(entry).keys() == phrase_terms(self.word).keys() != set())
+
+
+class Preview(Struct, frozen=True):
+    posts: int
+    flipped: list[Verdict]
+    """As they would become."""
+
+    @property
+    def accepted(self) -> int:
+        return sum(verdict.related for verdict in self.flipped)
+
+
+def preview(analysis: Analysis, company: Company, rule: Rule) -> Preview:
+    """Both sides are judged now, so only the rule makes the difference. Labelled posts never flip."""
+    changed, before = rule.applied(company), analysis.classifier(company)
+    recent = analysis.store.browsing.recent(company.id, PREVIEWED)
+    if not (posts := [verdict.post for verdict in recent if not verdict.labelled]):
+        return Preview(len(recent), [])
+    pairs = zip(before.judge(posts), Classifier(changed, before.recipe, before.memory).judge(posts), strict=True)
+    return Preview(len(recent), [new for old, new in pairs if old.related != new.related])
+
+
+def edited(company: Company | None, fields: Mapping[str, Any]) -> Company:
+    """The company with these fields in place of its own, or a new one made of them."""
+    if company and fields.get("id", company.id) != company.id:
+        raise InputError("a company's `id` cannot be changed here; change it in the companies file")
+    old = asdict(company) if company else {}
+    try:
+        new = msgspec.convert(old | dict(fields), Company)
+    except msgspec.ValidationError as error:
+        raise InputError(str(error).replace(" - at `$.", " in `")) from error
+    for name, value in asdict(new).items():
+        if value != old.get(name):
+            _check_size(name, value)
+    return new
+
+
+def _check_size(name: str, value: object) -> None:
+    longest = _LONGEST_TEXT if name in ("description", "url") else _LONGEST_ENTRY
+    if isinstance(value, str) and len(value) > longest:
+        raise InputError(f"`{name}` is limited to {longest:,} characters")
+    if isinstance(value, tuple) and (len(value) > _MOST_ENTRIES or any(len(each) > longest for each in value)):
+        raise InputError(f"`{name}` is limited to {_MOST_ENTRIES:,} entries of {longest} characters")
+    if isinstance(value, Struct):
+        for part, entries in asdict(value).items():
+            _check_size(f"{name}.{part}", entries)
