@@ -26,10 +26,9 @@ def query(
         found = compile_query(store, company, dialect=dialect, most_lost=most_lost)
     print(msgspec.json.encode(found).decode() if json else found.text, flush=True)
     say(
-        f"Beside a search for the names alone, it removes about {found.noise_removed:.0%} of the noise and loses about "
-        f"{found.mentions_lost:.1%} of real mentions, estimated on {found.posts:,} stored posts that it was not built from."
+        f"Beside a search for the names alone, it removes about {found.noise_removed:.0%} of the noise "
+        f"and loses about {found.mentions_lost:.1%} of real mentions, "
+        f"estimated on {found.posts:,} stored posts that it was not built from."
     )
-    if found.mentions_unnamed >= 0.005:
-        say(
-            f"Another {found.mentions_unnamed:.0%} of real mentions have no alias as a whole word, so neither finds them."
-        )
+    if (unnamed := found.mentions_unnamed) >= 0.005:
+        say(f"Another {unnamed:.0%} of real mentions have no alias as a whole word, so neither search finds them.")

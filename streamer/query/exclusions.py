@@ -13,10 +13,12 @@ from streamer.text import STOP_WORDS, URL
 
 _LEAST_POSTS = 2
 _LONGEST_TERM = 60
-_DOUBT = {"keyword": 0.2, "beside the name": 1, "word": 3, "stop word": 10}
+_DOUBT = {"beside the name": 1, "word": 3, "stop word": 10}
 """Ordinary posts to add to a term's own. Among thousands of terms, many miss every real mention by chance alone."""
 _STEADINESS = 2
 """Posts for which a term's overall share of mentions stands in, once other exclusions have taken most of its own."""
+_KEYWORD_RISK = 0.1
+"""How likely a negative keyword is to be in a real mention before any post is seen, beside an ordinary word."""
 _UNSEEN = 0.5
 """Posts that a negative keyword is expected to match beyond those in sight."""
 
@@ -40,10 +42,12 @@ class Exclusions:
         self._rows = np.array([row for rows in matches.values() for row in rows], np.intp)
         self._related = np.array([each.related for each in posts])
         self._sizes = np.array([dialect.size(term) for term in matches])
-        self._unseen = _UNSEEN * np.array([term in self._keywords for term in matches])
+        listed = np.array([term in self._keywords for term in matches])
+        self._unseen = _UNSEEN * listed
         self._posts = self._per_term(np.ones(len(posts)))
         doubt = np.array([_DOUBT[self._kind(term)] for term in matches])
-        self._risk = (self._per_term(self._related) + doubt * self._related.mean()) / (self._posts + doubt)
+        usual = self._related.mean() * np.where(listed, _KEYWORD_RISK, 1)
+        self._risk = (self._per_term(self._related) + doubt * usual) / (self._posts + doubt)
 
     def choose(self, most_lost: float, characters: int) -> list[str]:
         """A greedy cover under two budgets: each step takes the most noise for its share of both."""
@@ -93,8 +97,6 @@ class Exclusions:
 
     def _kind(self, term: str) -> str:
         words = term.split()
-        if term in self._keywords:
-            return "keyword"
         if not self._name_words.isdisjoint(words):
             return "beside the name"
         return "stop word" if all(word in STOP_WORDS or len(word) < 3 for word in words) else "word"
