@@ -1,5 +1,117 @@
-from streamer.sinks.base import Sink
+"""A URL that gets each verdict at least once, as plain JSON or as a Slack message."""
+
+import hashlib
+import html
+from collections.abc import AsyncIterator, Awaitable, Callable
+from contextlib import asynccontextmanager
+from typing import Any, Literal
+from urllib.parse import urlsplit
+
+import msgspec
+import trio
+
+from streamer.errors import ServiceError, SettingsError
+from streamer.http import Refused, Seconds, Service, check_url, open_service, secret, url_problem
+from streamer.sinks.base import Feed, Sink, as_sent
+from streamer.store import Published
+
+_BATCH = 100
+_FRESH_SECONDS = 1
+"""How long a batch is used before it is read again, so that a post which was deleted meanwhile is not sent."""
+_BAD_CONTENT = (400, 413, 422)
+_LOOK_AHEAD = 10_000
+_MOST_REFUSED = 20
+_LONGEST_IN_SLACK = 3000
+
+Send = Callable[[Published], Awaitable[Refused | None]]
 
 
 class WebhookSink(Sink, tag="webhook", frozen=True, kw_only=True):
-    url: str = ""
+    url: str | None = None
+    url_env: str | None = None
+    token_env: str | None = None
+    format: Literal["json", "slack"] = "json"
+    timeout_seconds: Seconds = 30
+
+    def __post_init__(self) -> None:
+        if bool(self.url) == bool(self.url_env):
+            raise ValueError("give either `url`, or `url_env` if the URL is a secret")
+        if self.url:
+            check_url("url", self.url, private=bool(self.token_env))
+
+    async def run(self, feed: Feed) -> None:
+        async def send(published: Published) -> Refused | None:
+            """Returns a refusal that may be about this verdict alone, and raises any other."""
+            body = as_slack(published) if self.format == "slack" else as_sent(published)
+            headers = {"Content-Type": "application/json", "Idempotency-Key": idempotency_key(published)}
+            try:
+                await service.request("POST", "", token, headers, content=msgspec.json.encode(body))
+            except Refused as error:
+                if error.status not in _BAD_CONTENT:
+                    raise
+                return error
+            return None
+
+        async with self._open() as (service, token):
+            while batch := await feed.wait_next(_BATCH):
+                stale = trio.current_time() + _FRESH_SECONDS
+                for published in batch:
+                    if refusal := await send(published):
+                        await _get_past(refusal, feed, send)
+                        break
+                    await feed.sent([published])
+                    if trio.current_time() > stale:
+                        break
+
+    async def check(self) -> str:
+        """A POST would be taken for a verdict, so this only knocks."""
+        async with self._open() as (service, token):
+            try:
+                await service.request("OPTIONS", "", token)
+            except Refused as error:
+                if error.status == 401:
+                    raise ServiceError(f"{error}; check the token that `token_env` names") from None
+        return f"{service.name} can be reached; no verdict was sent"
+
+    @asynccontextmanager
+    async def _open(self) -> AsyncIterator[tuple[Service, str | None]]:
+        url = self.url or secret(self.url_env or "", "the webhook's URL")
+        if self.url_env and (problem := url_problem(url, private=True)):
+            raise SettingsError(f"the URL in {self.url_env} {problem}")
+        token = secret(self.token_env, "the webhook's bearer token") if self.token_env else None
+        name = "the webhook" if self.url_env else f"the webhook at {urlsplit(url).netloc}"
+        async with open_service(name, url, self.timeout_seconds) as service:
+            yield service, token
+
+
+async def _get_past(refusal: Refused, feed: Feed, send: Send) -> None:
+    """A verdict is given up only if the receiver takes a later one, and then still refuses it.
+
+    A receiver that refuses everything is broken or set up wrongly, and the verdicts must wait for it.
+    """
+    queue = (await feed.wait_next(_LOOK_AHEAD))[: _MOST_REFUSED + 1]
+    for number, published in enumerate(queue):
+        if not await send(published):
+            lost = [each for each in queue[:number] if await send(each)]
+            await feed.sent([each for each in queue[: number + 1] if each not in lost])
+            if lost:  # raised so that it is logged and counted
+                names = ", ".join(f"{each.verdict.post.key} for {each.verdict.company}" for each in lost)
+                raise ServiceError(f"{refusal} and took others, so these were skipped: {names}")
+            return
+    raise ServiceError(f"{refusal}; verdicts wait until it takes one, so check `format` and the receiver")
+
+
+def idempotency_key(published: Published) -> str:
+    identity = [published.verdict.company, published.verdict.post.key, published.corrections]
+    return hashlib.sha256(msgspec.json.encode(identity)).hexdigest()[:32]
+
+
+def as_slack(published: Published) -> dict[str, Any]:
+    """Slack finds mentions and disguised links between < and >, which are escaped. Its other markup is turned off."""
+    verdict, post = published.verdict, published.verdict.post
+    heading = f"{'About' if verdict.related else 'Not about'} {verdict.company} ({verdict.probability:.0%} related)"
+    text = post.text if len(post.text) <= _LONGEST_IN_SLACK else post.text[:_LONGEST_IN_SLACK] + "…"
+    origin = " ".join(str(each)[:500] for each in (post.author, post.extra.get("url")) if each)
+    lines = ["Correction: " * bool(published.corrections) + heading, text, origin]
+    off = dict.fromkeys(("mrkdwn", "link_names", "unfurl_links", "unfurl_media"), False)
+    return {"text": html.escape("\n".join(filter(None, lines)), quote=False), "parse": "none", **off}

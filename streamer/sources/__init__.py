@@ -1,10 +1,14 @@
-"""Where posts come from. `base` is the contract; each other module is one kind of [[source]]."""
+"""Where posts come from. `base` is the contract, and each kind of [[source]] has a module of its name."""
 
 from typing import TypeAlias
 
 from streamer.sources.base import Delivery, Outlet, Source, cursor_note
+from streamer.sources.bluesky import BlueskySource
 from streamer.sources.file import FileSource
+from streamer.sources.jetstream import JetstreamSource
+from streamer.sources.mastodon import MastodonSource
+from streamer.sources.x import XSource
 
-AnySource: TypeAlias = FileSource
+AnySource: TypeAlias = FileSource | XSource | BlueskySource | JetstreamSource | MastodonSource
 
 __all__ = ["AnySource", "Delivery", "Outlet", "Source", "cursor_note"]

@@ -62,7 +62,7 @@ class Page:
 
 def _is_v2_post(record: Any) -> bool:
     """A user's own record may have borrowed a field or two from X, so this asks for what only X would send."""
-    if not isinstance(record, dict) or "key" in record or "links" in record or optional(str, record, "author"):
+    if not isinstance(record, dict) or "key" in record or "links" in record or isinstance(record.get("author"), str):
         return False
     return bool(
         not _ONLY_IN_V2.isdisjoint(record)

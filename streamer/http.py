@@ -1,0 +1,193 @@
+"""Requests that carry credentials: bounded in time and size, never redirected, with no secret in any error."""
+
+import ipaddress
+import os
+import re
+import time
+from collections.abc import AsyncIterator, Mapping
+from contextlib import asynccontextmanager, suppress
+from datetime import datetime
+from email.utils import parsedate_to_datetime
+from functools import cache
+from typing import TYPE_CHECKING, Annotated, Any
+from urllib.parse import urlsplit
+
+import trio
+from msgspec import Meta
+
+from streamer.errors import InputError, ServiceError, SettingsError
+from streamer.formats.records import parse_json
+
+if TYPE_CHECKING:
+    import ssl
+
+    import httpx
+
+Seconds = Annotated[float, Meta(gt=0, le=86_400)]
+
+MOST_REPLY = 16_000_000
+_LONGEST_WAIT = 3600
+"""A service that asks for longer is tried hourly, so that one wrong header cannot stop a source for days."""
+_LIMIT_HEADERS = ("x-rate-limit-", "x-ratelimit-", "ratelimit-")
+_TOKEN = re.compile(r"[!-~]+")
+
+
+class Unreachable(ServiceError):
+    """The request was never sent."""
+
+
+class Refused(ServiceError):
+    """The answer was not a success. `body` is its JSON, if it had any."""
+
+    def __init__(self, message: str, retry_after: float, status: int, body: Any) -> None:
+        super().__init__(message, retry_after)
+        self.status, self.body = status, body
+
+
+class Service:
+    """One host. Its `name` stands for it in errors, since a URL may be a secret."""
+
+    def __init__(self, name: str, client: "httpx.AsyncClient", url: str, seconds: float) -> None:
+        self.name, self.client = name, client
+        self._url, self._seconds = url, seconds
+        self._not_before = 0.0
+
+    async def wait_turn(self) -> None:
+        """Until the rate limit allows another request, if the last reply said that it was used up."""
+        await trio.sleep_until(self._not_before)
+
+    async def json(self, path: str, token: str | None, params: Mapping[str, Any] | None = None) -> Any:
+        return self.parsed(await self.request("GET", path, token, params=params))
+
+    def parsed(self, body: bytes) -> Any:
+        try:
+            return parse_json(body.decode("utf-8-sig", "replace"))
+        except InputError as error:
+            raise ServiceError(f"the reply from {self.name} is {error}") from error
+
+    async def request(
+        self, method: str, path: str, token: str | None, headers: Mapping[str, str] | None = None, **options: Any
+    ) -> bytes:
+        import httpx
+
+        if token and not _TOKEN.fullmatch(token):
+            raise SettingsError(f"the token for {self.name} holds a space or an odd character; copy it again")
+        headers = {**(headers or {}), **({"Authorization": f"Bearer {token}"} if token else {})}
+        url, body = self._url.rstrip("/") + path if path else self._url, bytearray()
+        await self.wait_turn()
+        try:
+            with trio.move_on_after(self._seconds) as reading:
+                async with self.client.stream(method, url, headers=headers, **options) as response:
+                    async for chunk in response.aiter_bytes():
+                        body += chunk
+                        if len(body) > MOST_REPLY:
+                            reading.cancel()  # a break would leave httpx's generators unfinished
+        except (httpx.HTTPError, httpx.InvalidURL) as error:
+            raise self.failure(error) from None  # the cause may hold the URL
+        if len(body) > MOST_REPLY:
+            raise ServiceError(f"the reply from {self.name} is over {MOST_REPLY:,} bytes")
+        if reading.cancelled_caught:
+            raise self.failure(trio.TooSlowError())
+        if not response.is_success:
+            raise self.refusal(response, bytes(body), token)
+        self._not_before = trio.current_time() + _wait(response.headers, refused=False)
+        return bytes(body)
+
+    def failure(self, error: BaseException) -> ServiceError:
+        import httpx
+
+        if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
+            return Unreachable(f"cannot connect to {self.name}: {str(error) or 'no answer'}")
+        if isinstance(error, trio.TooSlowError):
+            return ServiceError(f"{self.name} did not answer in {self._seconds:g} s")
+        return ServiceError(f"the connection to {self.name} broke ({type(error).__name__})")
+
+    def refusal(self, response: "httpx.Response", content: bytes = b"", token: str | None = None) -> Refused:
+        import httpx
+
+        status, text, body = response.status_code, content.decode("utf-8", "replace"), None
+        with suppress(InputError):
+            body = parse_json(text.replace(token, "[token]") if token else text)
+        message = f"{self.name} answered {status} {httpx.codes.get_reason_phrase(status)}".strip()
+        if 300 <= status < 400:
+            message += "; redirects are not followed, so give the final URL"
+        return Refused(message, _wait(response.headers, refused=status == 429), status, body)
+
+
+@asynccontextmanager
+async def open_service(name: str, url: str, seconds: float) -> AsyncIterator[Service]:
+    import httpx
+
+    async with httpx.AsyncClient(
+        headers={"User-Agent": "streamer", "Accept-Encoding": "gzip"},
+        timeout=httpx.Timeout(None, connect=seconds / 2),
+        verify=await trio.to_thread.run_sync(_certificates),
+        # Through a proxy, plain text that was meant for this machine would leave it.
+        trust_env=not is_loopback(urlsplit(url).hostname or ""),
+    ) as client:
+        yield Service(name, client, url, seconds)
+
+
+def secret(variable: str, meaning: str) -> str:
+    if value := os.environ.get(variable, "").strip():
+        return value
+    if re.fullmatch(r"[A-Z_][A-Z\d_]{0,49}", variable):
+        raise SettingsError(f"the environment variable {variable} is not set; it must hold {meaning}")
+    # The secret itself may have been pasted here.
+    raise SettingsError(f"a setting that ends in _env must name an environment variable that holds {meaning}")
+
+
+def url_problem(url: str, *, private: bool) -> str | None:
+    """What is wrong with a URL, without quoting it. A `private` one is, or will be sent, a credential."""
+    try:
+        parts = urlsplit(url)
+        valid = parts.scheme in ("http", "https") and parts.hostname and parts.port != 0 and url.isprintable()
+    except ValueError:
+        valid = False
+    if not valid:
+        return "must be a whole URL, as in https://example.com"
+    if private and parts.scheme == "http" and not is_loopback(parts.hostname or ""):
+        return "must start with https://, since a credential is sent there"
+    return None
+
+
+def check_url(setting: str, url: str, *, private: bool) -> None:
+    """For a URL in the settings file. Raises the `ValueError` that msgspec turns into a message with its place."""
+    if problem := url_problem(url, private=private):
+        raise ValueError(f"`{setting}` {problem}")
+    if "@" in urlsplit(url).netloc:
+        raise ValueError(f"`{setting}` cannot hold a password; credentials come from the environment")
+
+
+def is_loopback(host: str) -> bool:
+    with suppress(ValueError):
+        return ipaddress.ip_address(host).is_loopback
+    return host == "localhost"
+
+
+@cache
+def _certificates() -> "ssl.SSLContext":
+    import httpx
+
+    return httpx.create_ssl_context()
+
+
+def _wait(headers: Mapping[str, str], *, refused: bool) -> float:
+    """Seconds for which a service wants to be left alone."""
+    moments = [headers.get("retry-after", "")]
+    moments += [
+        headers.get(f"{prefix}reset", "")
+        for prefix in _LIMIT_HEADERS
+        if headers.get(f"{prefix}remaining", "0" if refused else "") == "0"
+    ]
+    return min(_LONGEST_WAIT, max([0, *map(_seconds_until, filter(None, moments))]))
+
+
+def _seconds_until(moment: str) -> float:
+    """A number of seconds, a Unix time (X and Bluesky), an ISO 8601 time (Mastodon) or an HTTP date."""
+    with suppress(ValueError):
+        return number if (number := float(moment)) < 1e9 else number - time.time()
+    for parse in (datetime.fromisoformat, parsedate_to_datetime):
+        with suppress(ValueError, OverflowError):
+            return parse(moment).timestamp() - time.time()
+    return 0
