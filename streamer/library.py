@@ -38,7 +38,7 @@ class Filter:
         recipe = recipe_for(Setup(method, str(encoder) if encoder else None))
         self._router = Router(companies)
         self._classifiers = {company.id: Classifier(company, recipe) for company in companies}
-        self._labels: dict[tuple[str, bytes], Label] = {}
+        self._labels: dict[tuple[str, int], Label] = {}
         self._keys, self._lock = count(1), threading.Lock()
 
     def follow(self, posts: Iterable[Post | str]) -> list[Verdict]:

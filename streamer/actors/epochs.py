@@ -88,10 +88,11 @@ class Planner:
         self, tasks: dict[str, Task], flight: _InFlight, routed: list[tuple[str, Post]], answers: dict[Pair, bool]
     ) -> list[Pair | Verdict]:
         known = self._store.verdicts.known((company, post.key) for company, post in routed)
+        coming = set[Pair]().union(*(each.posts for each in self._in_flight))
         order: list[Pair | Verdict] = []
         for company, post in routed:
             pair = company, post.key
-            if pair in flight.posts or any(pair in each.posts for each in self._in_flight):
+            if pair in flight.posts or pair in coming:
                 continue
             if before := known.get(pair):
                 if not (self._replay and before.verdict):

@@ -20,5 +20,5 @@ async def learner(homework: trio.MemoryReceiveChannel[Homework], events: trio.Me
 
 def _learn(lesson: Lesson) -> tuple[Learned, int, int]:
     update = learn(lesson)
-    before, after = lesson.learned.profile.keys(), update.profile.keys()
+    before, after = lesson.learned.leans.keys(), update.leans.keys()
     return update, len(after - before), len(before - after)

@@ -193,3 +193,5 @@ class Metrics:
         for company in companies:  # a counter that starts at zero lets rate() see its first step
             self._verdicts.labels(company, "true")
             self._verdicts.labels(company, "false")
+            self._churn.labels(company, "entered")
+            self._churn.labels(company, "left")

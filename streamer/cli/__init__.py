@@ -1,5 +1,6 @@
 """The command line. Results go to standard output; logs, progress and summaries go to standard error."""
 
+import gc
 import os
 import signal
 import sys
@@ -41,7 +42,8 @@ def main() -> int:
     """0 if all went well, 1 if some input was skipped, and 2 if the command could not do its job."""
     # The matrices are small, and the cores are better spent on the encoder, whose threads wait for Python's lock.
     threadpool_limits(1)
-    sys.setswitchinterval(0.0005)
+    sys.setswitchinterval(0.001)
+    gc.set_threshold(50_000, 20, 50)  # messages are many, short-lived and free of cycles
     set_up_logging()
     try:
         return int(app(exit_on_error=False, print_error=False) or 0)

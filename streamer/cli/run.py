@@ -1,5 +1,6 @@
 """`streamer run`, `streamer check` and `streamer backup`."""
 
+import signal
 from collections.abc import Awaitable, Callable
 from contextlib import suppress
 from functools import partial
@@ -32,6 +33,7 @@ def run(config: Path, /) -> None:
     ----------
     config: The TOML file of settings.
     """
+    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is something to reload; by default it would kill
     settings = read_config(config)
     with Store(settings.folder, create=True) as store, store.database.alone():
         listener = Listener(settings.listen, settings.token_env)

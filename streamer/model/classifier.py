@@ -19,7 +19,7 @@ from streamer.model.semantic.prior import Coefficients, Description, shipped_coe
 from streamer.model.semantic.scorer import Semantic
 from streamer.model.semantic.vectors import Encoder
 
-_SMALLEST_WINDOW, _LARGEST_WINDOW = 4, 64
+_SMALLEST_WINDOW, _LARGEST_WINDOW = 6, 128
 _LABELS_AT_ONCE = 25
 _TOP_WORDS = 50
 _PAPER_METHODS = {"basic": Basic, "relatedness": Relatedness, "active": Active}
@@ -75,7 +75,7 @@ class Classifier:
     def room(self) -> int:
         """How many more posts the open window takes. Early windows are small, so that a short stream learns too."""
         earlier = self.memory.record.posts - len(self.memory.window)
-        return min(_LARGEST_WINDOW, max(_SMALLEST_WINDOW, earlier // 4)) - len(self.memory.window)
+        return min(_LARGEST_WINDOW, max(_SMALLEST_WINDOW, earlier // 3)) - len(self.memory.window)
 
     @property
     def lesson(self) -> Lesson:
@@ -167,7 +167,7 @@ class Classifier:
         return Description(self.company, self.reader, self.basic, self.recipe.encoder)
 
     def statistics(self) -> Statistics:
-        memory, profile = self.memory, self.scorer.profile
+        memory, scorer = self.memory, self.scorer
         top = memory.learned.top_words(_TOP_WORDS)
         return Statistics(
             labels=memory.taught.labels,
@@ -175,6 +175,6 @@ class Classifier:
             accuracy=memory.record.accuracy,
             estimate=memory.record.estimate(memory.taught.labels),
             basic_overlap=sum(word in self.basic for word in top) / len(top) if top else None,
-            active_overlap=sum(word in profile for word in top) / len(top) if top else None,
-            profile_size=len(profile),
+            active_overlap=sum(map(scorer.weighs, top)) / len(top) if top else None,
+            profile_size=len(self.basic.keys() | memory.learned.leans.keys() | memory.taught.posts_with.keys()),
         )

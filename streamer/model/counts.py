@@ -1,7 +1,7 @@
 """Word frequencies of bounded size."""
 
 from collections.abc import Iterable, Sequence
-from itertools import chain
+from itertools import chain, count, filterfalse
 
 import numpy as np
 from msgspec import Struct, field
@@ -24,10 +24,12 @@ class WordCounts(Struct, frozen=True):
         self, bags: Sequence[Terms], weights: Sequence[float], related: Sequence[float], *, fade: float = 1, most: int
     ) -> "WordCounts":
         """These counts times `fade`, plus each bag `weight` times, cut to the `most` commonest terms."""
-        spellings = dict(zip(self.terms, self.spellings, strict=True))
+        rows, seen = dict(zip(self.terms, count())), Terms()
         for bag in bags:
-            spellings.update(bag)
-        terms, rows = list(spellings), dict(zip(spellings, range(len(spellings)), strict=True))
+            seen.update(bag)
+        new = tuple(filterfalse(rows.__contains__, seen))
+        rows.update(zip(new, count(len(rows))))
+        terms, spellings = self.terms + new, self.spellings + tuple(map(seen.__getitem__, new))
         where = np.fromiter(map(rows.__getitem__, chain.from_iterable(bags)), np.intp)
         sizes = np.array([len(bag) for bag in bags], np.intp)
 
@@ -40,8 +42,10 @@ class WordCounts(Struct, frozen=True):
         hits = total(self.related, np.multiply(weights, related, dtype=float)).clip(0, posts)
         # Among equals the newer term stays, or a full table would never admit another.
         order = np.argsort(posts, kind="stable")[::-1][: min(most, np.count_nonzero(posts > _GONE))]
-        kept = tuple(map(terms.__getitem__, order.tolist()))
-        return WordCounts(kept, tuple(map(spellings.__getitem__, kept)), posts[order], hits[order])
+        kept = order.tolist()
+        return WordCounts(
+            tuple([terms[i] for i in kept]), tuple([spellings[i] for i in kept]), posts[order], hits[order]
+        )
 
     def without_rare(self, terms: Iterable[str]) -> "WordCounts":
         """Drop those of `terms` that only one post has had."""

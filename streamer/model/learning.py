@@ -8,15 +8,14 @@ from msgspec import Struct
 
 from streamer.model.counts import WordCounts
 from streamer.model.odds import Array
-from streamer.model.profile import Keyword, Profile
-from streamer.model.reading import AUTHOR, is_word
+from streamer.model.reading import author_in, is_word
 from streamer.model.repeats import sift
 from streamer.model.semantic.senses import Meaning, Senses
 from streamer.text import Terms
 
 HALF_LIFE = 500
 """Posts after which a post counts half. Repeats do not count, so a flood of them washes nothing out."""
-MOST_WORDS = 2500
+MOST_WORDS = 2000
 MOST_AUTHORS = 500
 TOP_K = 200
 """The most words that the stream adds to each side of a profile."""
@@ -51,17 +50,15 @@ class Learned(Struct, frozen=True, dict=True):
     votes: tuple[float, float] = (0, 0)
 
     @cached_property
-    def profile(self) -> Profile:
-        """The words and authors that lean most each way. A weight here is a lean, from -1 to 1."""
-        profile: Profile = {}
+    def leans(self) -> dict[str, float]:
+        """The words and authors that lean most each way, from -1 to 1."""
+        leans: dict[str, float] = {}
         for counts in (self.words, self.authors):
             lean = counts.lean(self.related / max(self.posts, 1e-9), _DOUBT)
             lean[counts.posts < LEAST_POSTS] = 0
-            for side in (lean, -lean):
-                rows = _strongest(side)
-                for row, weight in zip(rows, lean[rows].tolist(), strict=True):
-                    profile[counts.terms[row]] = Keyword(counts.spellings[row], weight, "stream")
-        return profile
+            rows = _strongest(lean) + _strongest(-lean)
+            leans.update(zip(map(counts.terms.__getitem__, rows), lean[rows].tolist(), strict=True))
+        return leans
 
     def top_words(self, count: int) -> list[str]:
         words = (term for term in self.words.terms if is_word(term) and " " not in term)
@@ -81,8 +78,8 @@ def learn(lesson: Lesson) -> Learned:
         return old
     fresh, signatures = sift([seen.terms for seen in lesson.window], old.signatures)
     window = [seen for seen, new in zip(lesson.window, fresh, strict=True) if new]
-    bylines = [{term: name for term, name in seen.terms.items() if term[0] == AUTHOR} for seen in window]
-    bags = [{term: words for term, words in seen.terms.items() if term[0] != AUTHOR} for seen in window]
+    bags = [seen.terms.copy() for seen in window]
+    bylines = [{author: bag.pop(author)} if (author := author_in(bag)) else {} for bag in bags]
     weights, guesses = _weights(bylines, old.authors), [seen.guess for seen in window]
     fade = 0.5 ** (sum(weights) / HALF_LIFE)
     votes = np.multiply(old.votes, fade) + np.dot(weights, np.reshape([seen.votes for seen in window], (-1, 2)))

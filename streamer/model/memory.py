@@ -1,6 +1,7 @@
 """Everything that a company's classifier remembers. It is immutable, and bounded whatever the stream's length."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -9,7 +10,7 @@ from streamer.messages import Label
 from streamer.model.counts import WordCounts
 from streamer.model.estimate import Record
 from streamer.model.learning import Learned, Observation
-from streamer.model.semantic.examples import Example
+from streamer.model.semantic.examples import Example, TermMatrix
 from streamer.text import Terms
 
 _MOST_WORDS = 8000
@@ -17,7 +18,7 @@ _CHOSEN = 0.25
 """What a label on a chosen post says about relatedness, beside one on a random post."""
 
 
-class Taught(Struct, frozen=True):
+class Taught(Struct, frozen=True, dict=True):
     """All that labels have taught."""
 
     labels: int = 0
@@ -26,6 +27,18 @@ class Taught(Struct, frozen=True):
     related: int = 0
     words: WordCounts = WordCounts()
     examples: tuple[Example, ...] = ()
+
+    @property
+    def usual(self) -> float:
+        return (self.related + 0.5) / (self.labels + 1)
+
+    @cached_property
+    def posts_with(self) -> dict[str, float]:
+        return dict(zip(self.words.terms, self.words.posts.tolist(), strict=True))
+
+    @cached_property
+    def term_matrix(self) -> TermMatrix:
+        return TermMatrix(self.examples)
 
     def count(self, changes: Sequence[tuple[Label, Terms, int]], examples: tuple[Example, ...]) -> "Taught":
         """Add each label whose sign is 1, and take back each whose sign is -1."""

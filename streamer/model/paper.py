@@ -5,13 +5,13 @@ Naive Bayes in log-odds is a sum: the prior's, plus one weight for each of the p
 
 import math
 from collections.abc import Sequence
-from itertools import repeat
+from functools import cached_property
 
 from streamer.model.memory import Memory, Taught
 from streamer.model.odds import logit, sigmoid
 from streamer.model.profile import Keyword, Profile
-from streamer.model.reading import Reading, is_word, shown
-from streamer.model.scoring import Opinion, Reason, conclude, keywords_lean
+from streamer.model.reading import Reading, is_word
+from streamer.model.scoring import Opinion, Reason, conclude
 
 _DOUBT = 3
 """Labels that it takes to count as much as what was believed of a word before."""
@@ -19,29 +19,43 @@ _LABEL_WEIGHT = 4
 _STREAM_WEIGHT = 5
 _NOT_A_WORD = 2
 """An author or a host says more than a word that leans as far, since it is seldom there by chance."""
+_SILENCE = 0.05
+"""Where the user has listed what to look for, not finding it counts this much against relatedness."""
 
 
 class Basic:
     threshold = 0.5
 
     def __init__(self, basic: Profile, memory: Memory) -> None:
-        self._known = self.profile = {
-            term: word for term, word in _with_labels(basic, memory.taught).items() if term in basic
-        }
-        self._basic = basic
+        self._basic, self._memory = basic, memory
+        self._known = _reweighted(basic, memory.taught)
         self._prior = logit(memory.relatedness)
-        self._relatedness = (self._prior, "relatedness", f"{memory.relatedness:.0%} of posts are about the company")
-        # Where the user has listed what to look for, not finding it counts a little against relatedness.
-        self._silence = 0.05 if any(word.source == "keyword" and word.weight > 0 for word in basic.values()) else 0
+        self._relatedness = (self._prior, "relatedness", f"{memory.relatedness:.0%} of posts are about the company", "")
+        # Description words are too loose to count posts by, unless there is nothing better.
+        self._voters = {term: word.weight for term, word in basic.items() if abs(word.weight) >= 2}
+        self._silence = _SILENCE * any(word.source == "keyword" and word.weight > 0 for word in basic.values())
+        if not self._silence:
+            self._voters = {term: word.weight for term, word in basic.items()}
+
+    @cached_property
+    def profile(self) -> Profile:
+        return {term: Keyword(word.spelling, self._known[term], word.source) for term, word in self._basic.items()}
+
+    def weighs(self, term: str) -> bool:
+        return term in self._known
 
     def score(self, readings: Sequence[Reading]) -> list[Opinion]:
-        opinions = []
+        opinions, weights, basic = [], self._known, self._basic
         for reading in readings:
-            known = _reasons(reading, self._known)
-            score = _damping(known) * sum([reason[0] for reason in known])
-            overlap = sum([self._basic[term].weight for term in reading.terms if term in self._basic])
+            terms = reading.terms
+            known = [
+                (weights[term], basic[term].source if term in basic else "labels", terms[term], term)
+                for term in filter(weights.__contains__, terms)
+            ]
+            guess = sigmoid(self._prior + _damping(known) * sum([reason[0] for reason in known]))
+            overlap = sum(filter(None, map(self._voters.get, terms)))
             votes = (float(overlap > 0), float(overlap < 0)) if overlap else (0, self._silence)
-            opinions.append(Opinion(*conclude(self._decide(reading, known)), sigmoid(self._prior + score), votes))
+            opinions.append(Opinion(*conclude(self._decide(reading, known)), guess, votes))
         return opinions
 
     def _decide(self, reading: Reading, known: list[Reason]) -> list[Reason]:
@@ -56,56 +70,67 @@ class Relatedness(Basic):
 class Active(Basic):
     def __init__(self, basic: Profile, memory: Memory) -> None:
         super().__init__(basic, memory)
-        self._known = _with_labels(basic, memory.taught)
-        self._learned = stream_profile(basic, memory, _STREAM_WEIGHT)
-        self.profile = self._learned | self._known
+        self._known = _label_weights(memory.taught) | self._known
+        self._stream = StreamWords(basic, memory, _STREAM_WEIGHT)
+
+    @cached_property
+    def profile(self) -> Profile:
+        words = self._memory.taught.words
+        labelled = {
+            term: Keyword(each, self._known[term], "labels")
+            for term, each in zip(words.terms, words.spellings, strict=True)
+        }
+        return labelled | self._stream.profile() | super().profile
+
+    def weighs(self, term: str) -> bool:
+        return term in self._known or term in self._stream.weights
 
     def _decide(self, reading: Reading, known: list[Reason]) -> list[Reason]:
-        return [self._relatedness, *_damped(known + stream_reasons(reading, self._learned, self._basic))]
+        return [self._relatedness, *_damped(known + self._stream.reasons(reading))]
 
 
-def stream_profile(basic: Profile, memory: Memory, strength: float) -> Profile:
-    """The words that the stream adds. They never touch the basic profile, and count less the more labels have them."""
-    labelled = dict(zip(memory.taught.words.terms, memory.taught.words.posts.tolist(), strict=True))
-    # Where nearly all posts are on one side, most guesses against it are wrong.
-    strength *= math.sqrt(4 * memory.relatedness * (1 - memory.relatedness))
-    return {
-        term: Keyword(
-            word.spelling,
-            word.weight * strength * (1 if is_word(term) else _NOT_A_WORD) * _DOUBT / (_DOUBT + labelled.get(term, 0)),
-            word.source,
-        )
-        for term, word in memory.learned.profile.items()
-        if term not in basic
-    }
+class StreamWords:
+    """The terms that the stream adds. They never touch the basic profile, and count less the more labels have them."""
+
+    def __init__(self, basic: Profile, memory: Memory, strength: float) -> None:
+        self._words = memory.learned
+        self._keywords = {term: word.weight for term, word in basic.items() if word.source == "keyword"}
+        # Where nearly all posts are on one side, most guesses against it are wrong.
+        strength *= math.sqrt(4 * memory.relatedness * (1 - memory.relatedness))
+        labelled = memory.taught.posts_with
+        self.weights = {
+            term: lean * strength * (1 if is_word(term) else _NOT_A_WORD) * _DOUBT / (_DOUBT + labelled.get(term, 0))
+            for term, lean in memory.learned.leans.items()
+            if term not in basic
+        }
+
+    def profile(self) -> Profile:
+        counts = (self._words.words, self._words.authors)
+        spellings = {term: each for one in counts for term, each in zip(one.terms, one.spellings, strict=True)}
+        return {term: Keyword(spellings[term], weight, "stream") for term, weight in self.weights.items()}
+
+    def reasons(self, reading: Reading) -> list[Reason]:
+        """A guess may not pull against the user's own keywords."""
+        weights, terms = self.weights, reading.terms
+        lean = sum(filter(None, map(self._keywords.get, terms)))
+        found = filter(weights.__contains__, terms)
+        return [(weights[term], "stream", terms[term], term) for term in found if weights[term] * lean >= 0]
 
 
-def stream_reasons(reading: Reading, learned: Profile, basic: Profile) -> list[Reason]:
-    lean = keywords_lean(reading.terms, basic)
-    return [reason for reason in _reasons(reading, learned) if reason[0] * lean >= 0]
+def _label_weights(taught: Taught) -> dict[str, float]:
+    """In proportion to how far Nr / (Nr + Nnr) lies from the share of all labels that are related."""
+    weights = _LABEL_WEIGHT * taught.words.lean(taught.usual, _DOUBT)
+    return dict(zip(taught.words.terms, weights.tolist(), strict=True))
 
 
-def _with_labels(basic: Profile, taught: Taught) -> Profile:
-    """The basic profile reweighted by Nr / (Nr + Nnr), and the other words of labelled posts."""
-    words, usual = taught.words, (taught.related + 0.5) / (taught.labels + 1)
-    weights = (_LABEL_WEIGHT * words.lean(usual, _DOUBT)).tolist()
-    profile = dict(zip(words.terms, map(Keyword, words.spellings, weights, repeat("labels")), strict=True))
-    rows = dict(zip(words.terms, range(len(weights)), strict=True))
-    for term, word in basic.items():
-        profile[term] = word
-        if (row := rows.get(term)) is not None:
-            believed = sigmoid(logit(usual) + word.weight)
-            share = (float(words.related[row]) + _DOUBT * believed) / (float(words.posts[row]) + _DOUBT)
-            profile[term] = Keyword(word.spelling, logit(share) - logit(usual), word.source)
-    return profile
-
-
-def _reasons(reading: Reading, profile: Profile) -> list[Reason]:
-    return [
-        (word.weight, word.source, shown(term, spelling))
-        for term, spelling in reading.terms.items()
-        if (word := profile.get(term))
-    ]
+def _reweighted(basic: Profile, taught: Taught) -> dict[str, float]:
+    """A keyword's weight moves from its source's to Nr / (Nr + Nnr), as labelled posts come to have it."""
+    weights = {term: word.weight for term, word in basic.items()}
+    for term in filter(taught.posts_with.__contains__, basic):
+        believed = sigmoid(logit(taught.usual) + weights[term])
+        related = float(taught.words.related[taught.words.terms.index(term)])
+        weights[term] = logit((related + _DOUBT * believed) / (taught.posts_with[term] + _DOUBT)) - logit(taught.usual)
+    return weights
 
 
 def _damping(reasons: list[Reason]) -> float:
@@ -116,4 +141,4 @@ def _damping(reasons: list[Reason]) -> float:
 
 def _damped(reasons: list[Reason]) -> list[Reason]:
     damping = _damping(reasons)
-    return [(weight * damping, kind, text) for weight, kind, text in reasons]
+    return [(weight * damping, kind, text, term) for weight, kind, text, term in reasons]

@@ -12,6 +12,7 @@ AUTHOR, LINK, LANGUAGE = "@", "/", ":"
 OWN_SITE = LINK
 
 _KINDS = {AUTHOR: "author", LINK: "link", LANGUAGE: "language"}
+_URL_APART = re.compile(f"({URL.pattern})")
 _AROUND_THE_NAME = 1000
 _MOST_LINKS = 10
 
@@ -37,17 +38,18 @@ class Reader:
         self._banned |= {mark + each.lower().lstrip("@") for each in company.banned for mark in (AUTHOR, LINK)}
 
     def read(self, post: Post) -> Reading:
-        before, name, after = self.split(URL.sub(" ", post.text))
+        text, *links = _URL_APART.split(post.text) if "://" in post.text or "ww." in post.text else [post.text]
+        before, name, after = self.split(" ".join([text, *links[1::2]]))
         terms = terms_of(before + name + after)
         for term in self.ignored:
             terms.pop(term, None)
-        for link in (post.links or URL.findall(post.text))[:_MOST_LINKS]:
+        for link in (post.links or links[::2])[:_MOST_LINKS]:
             host = host_of(link)[:100]
             terms[OWN_SITE if self._site and self._site.match(link) else LINK + host] = host
-        if author := (post.author or "").strip().lstrip("@")[:100]:
-            terms[AUTHOR + author.lower()] = author
         if (language := language_of(post.lang)) not in (None, "en"):
             terms[f"{LANGUAGE}{language}"] = str(language)
+        if author := (post.author or "").strip().lstrip("@")[:100]:
+            terms[AUTHOR + author.lower()] = author
         if self._banned:
             terms = {t: words for t, words in terms.items() if self._banned.isdisjoint((t, *t.split()))}
         return Reading(post, before, name, after, terms)
@@ -61,6 +63,12 @@ class Reader:
         return text[max(0, start - _AROUND_THE_NAME) : start], text[start:end], text[end : end + _AROUND_THE_NAME]
 
 
+def author_in(terms: Terms) -> str | None:
+    """The author's term, which always comes last."""
+    last = next(reversed(terms), "")
+    return last if last.startswith(AUTHOR) else None
+
+
 def is_word(term: str) -> bool:
     return term[0] not in _KINDS
 
@@ -70,7 +78,7 @@ def kind_of(term: str) -> str:
 
 
 def shown(term: str, spelling: str) -> str:
-    return f"{_KINDS[term[0]]} {spelling}" if term[0] in _KINDS else spelling
+    return f"{_KINDS[term[0]]} {spelling}" if term[:1] in _KINDS else spelling
 
 
 def _site_pattern(company: Company) -> re.Pattern[str] | None:

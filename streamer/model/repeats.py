@@ -1,6 +1,8 @@
 """Noticing retweets and near-duplicates, in 32 bytes a post."""
 
 from collections.abc import Sequence
+from functools import lru_cache
+from itertools import islice
 from zlib import crc32
 
 import numpy as np
@@ -28,7 +30,9 @@ def sift(bags: Sequence[Terms], recent: bytes) -> tuple[list[bool], bytes]:
 
 def _signature(bag: Terms) -> bytes:
     """One bit for each word. Numbers are left out, since they are what a template varies."""
-    bits = 0
-    for word in list(filter(str.isalpha, bag))[:_WORDS]:
-        bits |= 1 << crc32(word.encode()) % (8 * _BYTES)
-    return bits.to_bytes(_BYTES)
+    return sum(set(map(_bit, islice(filter(str.isalpha, bag), _WORDS)))).to_bytes(_BYTES)
+
+
+@lru_cache(maxsize=50_000)
+def _bit(word: str) -> int:
+    return 1 << crc32(word.encode()) % (8 * _BYTES)

@@ -8,15 +8,13 @@ from msgspec import Struct
 from streamer.messages import CERTAIN, Evidence
 from streamer.model.odds import sigmoid
 from streamer.model.profile import Profile
-from streamer.model.reading import Reading
+from streamer.model.reading import Reading, shown
 from streamer.model.semantic.senses import Meaning
-from streamer.text import Terms
 
-Reason = tuple[float, str, str]
-"""The weight, kind and text of one piece of evidence."""
+Reason = tuple[float, str, str, str]
+"""The weight, kind and text of one piece of evidence, and the term that it is about if any."""
 
 _SHOWN = 8
-_FAINT = 0.005
 
 
 class Opinion(Struct, frozen=True):
@@ -38,30 +36,32 @@ class Scorer(Protocol):
     def profile(self) -> Profile:
         """Every term that can weigh on a verdict."""
 
+    def weighs(self, term: str) -> bool:
+        """Whether the term is in `profile`, which costs far more to build."""
+
     def score(self, readings: Sequence[Reading]) -> list[Opinion]: ...
 
 
 def conclude(reasons: list[Reason], example: Evidence | None = None) -> tuple[float, tuple[Evidence, ...]]:
     """The probability is computed from the evidence and from nothing else, so the evidence is what decided."""
     reasons.sort(key=lambda reason: -abs(reason[0]))
-    shown = [Evidence(kind, text, round(weight, 3)) for weight, kind, text in reasons[:_SHOWN] if abs(weight) > _FAINT]
-    if abs(rest := sum([reason[0] for reason in reasons[len(shown) :]])) > _FAINT:
-        shown.append(Evidence("other", "weaker evidence", round(rest, 3)))
+    total, evidence = 0.0, []
+    for weight, kind, text, term in reasons[:_SHOWN]:
+        if not (weight := round(weight * 100) / 100):
+            break
+        total += weight
+        evidence.append(Evidence(kind, shown(term, text), weight))
     if example:
-        shown.insert(sum(abs(each.weight) > abs(example.weight) and each.kind != "other" for each in shown), example)
-    return round(sigmoid(sum([each.weight for each in shown])), 4), tuple(shown)
+        total += example.weight
+        evidence.insert(sum([abs(each.weight) > abs(example.weight) for each in evidence]), example)
+    if len(reasons) > _SHOWN and (rest := round(sum([reason[0] for reason in reasons[_SHOWN:]]), 2)):
+        total += rest
+        evidence.append(Evidence("other", "weaker evidence", rest))
+    return round(sigmoid(total), 4), tuple(evidence)
 
 
 def ruled(author: str, *, accepted: bool) -> Opinion:
     """For an author whom the user always accepts or always rejects."""
-    reason = (
-        CERTAIN if accepted else -CERTAIN,
-        "rule",
-        f"author {author} is always {'accepted' if accepted else 'rejected'}",
-    )
+    text = f"author {author} is always {'accepted' if accepted else 'rejected'}"
+    reason = (CERTAIN if accepted else -CERTAIN, "rule", text, "")
     return Opinion(*conclude([reason]), float(accepted), (float(accepted), float(not accepted)))
-
-
-def keywords_lean(terms: Terms, basic: Profile) -> float:
-    """Which way the user's own keywords point. Words learned from guesses may not pull the other way."""
-    return sum([keyword.weight for term in terms.keys() & basic.keys() if (keyword := basic[term]).source == "keyword"])

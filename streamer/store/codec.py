@@ -54,8 +54,7 @@ def verdict_from(company: str, post: str, probability: float, evidence: str, lab
     return verdict if label is None else verdict.overruled(bool(label))
 
 
-def fingerprint(post: Post) -> bytes:
+def fingerprint(post: Post) -> int:
     """How a label without a known key finds its post. Spreadsheets change line ends, so spacing does not count."""
-    return blake2b(
-        f"{'' if post.id is None else post.id}\n{' '.join(post.text.split())}".encode(), digest_size=12
-    ).digest()
+    identity = f"{'' if post.id is None else post.id}\n{' '.join(post.text.split())}"
+    return int.from_bytes(blake2b(identity.encode(), digest_size=8).digest(), signed=True)

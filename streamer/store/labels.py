@@ -1,7 +1,7 @@
 """Labels: given by any process at any time, and learned later by the one that holds the folder."""
 
 import time
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from sqlite3 import Connection
 
 from msgspec.structs import replace
@@ -28,17 +28,19 @@ class Labels:
         with self._database.reading() as db:
             return waiting(db, None, time.time())
 
-    def answers(self, routed: Iterable[tuple[str, Post]]) -> dict[tuple[str, str], bool]:
+    def answers(self, routed: Sequence[tuple[str, Post]]) -> dict[tuple[str, str], bool]:
         """The labels that these posts have, by company and key."""
-        query = f"SELECT related FROM labels WHERE current AND {_SAME_POST} {_BY_KEY_FIRST}"
+        keys, prints = [post.key for _, post in routed], [fingerprint(post) for _, post in routed]
+        query = """SELECT company, key, fingerprint, related FROM labels WHERE current AND (
+            key IN (SELECT value FROM json_each(?)) OR fingerprint IN (SELECT value FROM json_each(?))) ORDER BY id"""
         with self._database.reading() as db:
-            if not db.execute("SELECT 1 FROM labels").fetchone():
-                return {}
-            rows = (
-                ((company, post.key), db.execute(query, _identity(company, post)).fetchone())
-                for company, post in routed
-            )
-            return {pair: bool(row[0]) for pair, row in rows if row and row[0] is not None}
+            rows = db.execute(query, (as_json(keys), as_json(prints))).fetchall()
+        found = {(company, identity): related for company, *either, related in rows for identity in either}
+        answers = (
+            ((company, post.key), found.get((company, post.key), found.get((company, print_))))
+            for (company, post), print_ in zip(routed if found else (), prints, strict=False)
+        )
+        return {pair: bool(related) for pair, related in answers if related is not None}
 
     def newest(self, company: str) -> int:
         """The id of the company's latest label that has been learned."""

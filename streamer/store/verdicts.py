@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from streamer.messages import Post, Verdict
 from streamer.model.asking import MOST_CANDIDATES
-from streamer.store.codec import post_from, verdict_from
+from streamer.store.codec import as_json, post_from, verdict_from
 from streamer.store.database import Database
 from streamer.store.notes import read_note
 
@@ -41,11 +41,16 @@ class Verdicts:
 
     def known(self, pairs: Iterable[tuple[str, str]]) -> dict[tuple[str, str], Known]:
         """Those of these (company, key) pairs that have been judged or deleted."""
-        query = f"""SELECT revision, {COLUMNS} FROM labelled
-            WHERE company = ? AND key = ? AND (probability IS NOT NULL OR post IS NULL)"""
+        wanted = set(pairs)
+        query = f"""SELECT key, revision, {COLUMNS} FROM labelled
+            WHERE key IN (SELECT value FROM json_each(?)) AND (probability IS NOT NULL OR post IS NULL)"""
         with self._database.reading() as db:
-            rows = ((pair, db.execute(query, pair).fetchone()) for pair in pairs)
-            return {pair: Known(verdict_from(*row[1:]) if row[2] else None, row[0]) for pair, row in rows if row}
+            rows = db.execute(query, (as_json([key for _, key in wanted]),)).fetchall()
+        return {
+            (row[0], key): Known(verdict_from(*row) if row[1] else None, revision)
+            for key, revision, *row in rows
+            if (row[0], key) in wanted
+        }
 
     def delayed(self) -> list[tuple[str, Post]]:
         """Posts that a fault kept from being judged, and that are due another try."""

@@ -1,6 +1,7 @@
 """Enough about a post's language to know whether an English encoder can read it."""
 
 import re
+from functools import lru_cache
 
 from streamer.text.stop_words import ENGLISH, SPANISH
 
@@ -17,6 +18,7 @@ _FOREIGN = SPANISH | frozenset(
 )
 
 
+@lru_cache
 def language_of(tag: str | None) -> str | None:
     """The two-letter code in a tag such as "en-GB". Services mark an unknown language with longer codes."""
     if not tag:
@@ -27,6 +29,8 @@ def language_of(tag: str | None) -> str | None:
 
 def is_english(text: str, tag: str | None) -> bool:
     """By the tag where there is one. Otherwise yes, unless the script or the small words say no."""
+    if text.isascii() and (language := language_of(tag)):
+        return language == "en"
     text = text.lower()
     words = _WORD.findall(text)
     if not text.isascii() and 2 * len(_OTHER_SCRIPT.findall(text)) > sum(map(len, words)):

@@ -4,7 +4,7 @@ import html
 import re
 import unicodedata
 
-URL = re.compile(r"https?://[!-~]+|\bwww\.[!-~]+", re.IGNORECASE)
+URL = re.compile(r"[hH](?i:ttps?)://[!-~]+|[wW](?i:ww)\.(?<!\w....)[!-~]+")
 UNSPACED = "\u0e00-\u0eff\u1100-\u11ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 """Scripts in which a word's end is not marked by a space: Thai, Lao, Japanese, Chinese and Korean."""
 

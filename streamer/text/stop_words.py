@@ -20,6 +20,6 @@ SPANISH = frozenset(
     tambien te tengo tiene todo todos tu tus un una uno unos ya yo
     """.split()  # noqa: SIM905
 )
-_SOCIAL = frozenset(["rt", "mt", "via", "cc", "dm", "ff", "ur", "lol", "xd", "xp", "o_o", "t_t"])
+_SOCIAL = frozenset(["rt", "mt", "via", "cc", "dm", "ff", "ur", "lol", "xd", "dd", "ddd", "o_o", "t_t"])
 
 STOP_WORDS = ENGLISH | SPANISH | _SOCIAL

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable
 from functools import cache, lru_cache
+from itertools import compress, pairwise
 
 from streamer.text.spelling import UNSPACED, URL, plain
 from streamer.text.stop_words import STOP_WORDS
@@ -10,30 +11,32 @@ from streamer.text.stop_words import STOP_WORDS
 Terms = dict[str, str]
 """Each stemmed unigram or bigram, with the words that spelled it."""
 
-_IGNORED = re.compile(rf"{URL.pattern}|(?<!\w)@\w+|[:;=]-?[DPO]+\b", re.IGNORECASE)
+_MENTION = re.compile(r"@(?<!\w@)\w+")
 _HASHTAG = re.compile(r"#\w+")
 _HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z])|_")
 _UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
 # Two characters at least, which also drops what is left of an emoticon. The ranges are Indic and Arabic vowel marks.
 _WORD = re.compile(r"\w(?:[\w\u064b-\u065f\u0900-\u0dff]|['&](?=\w))+")
 _LONGEST_WORD = 40
+_ENDINGS = ("s", "e", "y", "i", "ed", "ing", "al", "ll", "ful", "er", "ator", "ic", "nt", "ion", "ism", "ou")
+"""Porter's rules change no other word, and trying them all is the slowest step of reading a post."""
 
 
 def terms_of(text: str) -> Terms:
-    """The terms of a `plain` text, in order, without links, @names, emoticons and stop words."""
-    text = _IGNORED.sub(" ", text)
+    """The terms of a `plain` text, unigrams first, without links, @names, emoticons and stop words."""
+    if "://" in text or "ww." in text:
+        text = URL.sub(" ", text)
+    if "@" in text:
+        text = _MENTION.sub(" ", text)
     if "#" in text:
         text = _HASHTAG.sub(lambda tag: _HUMP.sub(" ", tag[0]), text)
     if not text.isascii():
         text = _UNSPACED_RUN.sub(_character_pairs, text)
-    terms: Terms = {}
-    last_stem = last_word = ""
-    for word in _WORD.findall(text.lower()):
-        if stem := _stem(word):
-            terms[stem] = word
-            if last_stem:
-                terms[f"{last_stem} {stem}"] = f"{last_word} {word}"
-            last_stem, last_word = stem, word
+    words = _WORD.findall(text.lower())
+    stems = list(map(_stem, words))
+    words, stems = list(compress(words, stems)), list(filter(None, stems))
+    terms = dict(zip(stems, words, strict=True))
+    terms.update(zip(map(" ".join, pairwise(stems)), map(" ".join, pairwise(words)), strict=True))
     return terms
 
 
@@ -53,7 +56,7 @@ def _stem(word: str) -> str:
     word = word.removesuffix("'s")
     if word in STOP_WORDS or not 1 < len(word) <= _LONGEST_WORD:
         return ""
-    return _porter()(word) if word.isalpha() else word
+    return _porter()(word) if word.endswith(_ENDINGS) and word.isalpha() else word
 
 
 @cache

@@ -10,11 +10,11 @@ import numpy as np
 from streamer.messages import Evidence, Label
 from streamer.model.memory import Memory
 from streamer.model.odds import Array, logit
-from streamer.model.paper import stream_profile, stream_reasons
+from streamer.model.paper import StreamWords
 from streamer.model.profile import Keyword, Profile
-from streamer.model.reading import Reading, shown
+from streamer.model.reading import Reading
 from streamer.model.scoring import Opinion, Reason, conclude
-from streamer.model.semantic.examples import Example, TermMatrix, term_values
+from streamer.model.semantic.examples import Example, term_values
 from streamer.model.semantic.prior import CUES, HITS, STYLE, Coefficients, Description, Features
 from streamer.model.semantic.senses import Meaning, joined
 from streamer.model.semantic.tier import Tier
@@ -27,7 +27,7 @@ _WARM_UP = 40
 """Until the senses and examples hold this many posts, the rough tier has too little to go on."""
 _ONE_IN = 30
 """The encoder also reads one post in this many, so that the senses follow the whole stream."""
-_STREAM_WEIGHT = 2.5
+_STREAM_WEIGHT = 3
 _RARE = (0.04, 0.09)
 _LOWEST_THRESHOLD = 0.15
 _QUOTED = 140
@@ -41,10 +41,10 @@ class Semantic:
     def __init__(self, description: Description, coefficients: Coefficients, basic: Profile, memory: Memory) -> None:
         self._description, self._basic = description, basic
         self._examples, senses = memory.taught.examples, memory.learned.senses
-        self._terms = TermMatrix(self._examples)
-        self._rough = Tier(coefficients.rough, memory, self._terms, fine=False)
-        self._fine = Tier(coefficients.fine, memory, self._terms, fine=True)
-        self._learned = stream_profile(basic, memory, _STREAM_WEIGHT)
+        self._terms = memory.taught.term_matrix
+        self._rough = Tier(coefficients.rough, memory, fine=False)
+        self._fine = Tier(coefficients.fine, memory, fine=True)
+        self._stream = StreamWords(basic, memory, _STREAM_WEIGHT)
         self.threshold = _threshold(memory)
         self._taught = memory.taught.words
         warm = senses.sizes.sum() + len(self._examples) >= _WARM_UP
@@ -55,7 +55,10 @@ class Semantic:
         spellings = dict(zip(self._taught.terms, self._taught.spellings, strict=True))
         weights = zip(self._terms.columns, self._fine.term_weights, strict=True)
         labelled = {term: Keyword(spellings.get(term, term), weight, "labels") for term, weight in weights}
-        return labelled | self._learned | self._basic
+        return labelled | self._stream.profile() | self._basic
+
+    def weighs(self, term: str) -> bool:
+        return term in self._basic or term in self._stream.weights or term in self._terms.columns
 
     def score(self, readings: Sequence[Reading]) -> list[Opinion]:
         passages = self._description.passages(readings)
@@ -115,43 +118,43 @@ class Semantic:
             reasons = [*self._cue_reasons(reading, cues[row]), *learned[row], *self._label_reasons(tier, reading)]
             example = None
             if read[row]:
-                reasons.append((prior[row], "prior", "its meaning, beside the company's description"))
-                reasons.append((neighbours[row], "neighbours", "similar posts in the stream"))
+                reasons.append((prior[row], "prior", "its meaning, beside the company's description", ""))
+                reasons.append((neighbours[row], "neighbours", "similar posts in the stream", ""))
             else:
-                reasons.append((neighbours[row], "relatedness", "the rest of the stream, as this is not in English"))
+                reasons.append(
+                    (neighbours[row], "relatedness", "the rest of the stream, as this is not in English", "")
+                )
             if nearest:
                 example = self._quoted(nearest[row], float(shares.examples[row, nearest[row]]))
-                reasons.append((labelled[row] - example.weight, "examples", "likeness to other labelled posts"))
-                reasons.append((tier.relatedness, "relatedness", "the share of labels that are related"))
+                reasons.append((labelled[row] - example.weight, "examples", "likeness to other labelled posts", ""))
+                reasons.append((tier.relatedness, "relatedness", "the share of labels that are related", ""))
             yield reasons, example
 
     def _cue_reasons(self, reading: Reading, weights: list[float]) -> Iterator[Reason]:
         for cue, weight in enumerate(weights):
             if weight and cue < len(HITS):
-                yield weight, _HIT_KINDS[cue], self._description.hit_words(reading, cue)
+                yield weight, _HIT_KINDS[cue], self._description.hit_words(reading, cue), ""
             elif weight:
-                yield weight, "style", STYLE[CUES[cue]]
+                yield weight, "style", STYLE[CUES[cue]], ""
 
     def _stream_reasons(self, reading: Reading) -> list[Reason]:
-        reasons = stream_reasons(reading, self._learned, self._basic)
+        reasons = self._stream.reasons(reading)
         damping = 1 / math.sqrt(len(reasons) + 1)
-        return [(weight * damping, kind, text) for weight, kind, text in reasons]
+        return [(weight * damping, kind, text, term) for weight, kind, text, term in reasons]
 
     def _label_reasons(self, tier: Tier, reading: Reading) -> list[Reason]:
         columns, terms = self._terms.columns, reading.terms
         if not (shared := [term for term in terms if term in columns]):
             return []
         values = term_values(terms)
-        return [
-            (values[term] * tier.term_weights[columns[term]], "labels", shown(term, terms[term])) for term in shared
-        ]
+        return [(values[term] * tier.term_weights[columns[term]], "labels", terms[term], term) for term in shared]
 
     def _quoted(self, index: int, weight: float) -> Evidence:
         example = self._examples[index]
         text = f"like a post labelled {'related' if example.related else 'unrelated'}"
         if not example.quote:
-            return Evidence("example", text, round(weight, 3))
-        return Evidence("example", f"{text}: {example.quote}", round(weight, 3), example.key)
+            return Evidence("example", text, round(weight, 2))
+        return Evidence("example", f"{text}: {example.quote}", round(weight, 2), example.key)
 
 
 def _threshold(memory: Memory) -> float:

@@ -7,7 +7,7 @@ from msgspec import Struct
 
 from streamer.model.memory import Memory
 from streamer.model.odds import Array, Mask
-from streamer.model.semantic.examples import Example, TermMatrix, fit
+from streamer.model.semantic.examples import Example, fit
 from streamer.model.semantic.prior import Weights
 from streamer.model.semantic.senses import Senses
 from streamer.model.semantic.vectors import WIDTH, unit
@@ -23,7 +23,7 @@ _RELATEDNESS_VARIANCE = 3
 _BLEND_VARIANCE = (0.05, 0.1)
 _BLEND_WITH_LABELS = (0.45, 0.45)
 """The weights of a post's own hunch and of its neighbours', once labels have settled the company's relatedness."""
-_SETTLED = 8
+_SETTLED = 15
 _UNREAD_MOST = 1.5
 """In another language, likeness to labelled posts is only a likeness of spelling. It can add these log-odds at most."""
 
@@ -70,8 +70,8 @@ class Shares(Struct, frozen=True):
 
 
 class Tier:
-    def __init__(self, weights: Weights, memory: Memory, terms: TermMatrix, *, fine: bool) -> None:
-        examples = memory.taught.examples
+    def __init__(self, weights: Weights, memory: Memory, *, fine: bool) -> None:
+        examples, terms = memory.taught.examples, memory.taught.term_matrix
         self.weights = weights
         self._near = near = Neighbourhood(memory.learned.senses, examples, fine=fine)
         hunches = np.array([each.meaning.hunch if fine else each.rough_hunch for each in examples])
