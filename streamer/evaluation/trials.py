@@ -1,0 +1,135 @@
+"""One company under one seed: the paper's protocol, and the product's methods as the daemon runs them."""
+
+import random
+from collections.abc import Iterator, Sequence
+from functools import cached_property
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from streamer.evaluation.cases import Case
+from streamer.evaluation.scores import Scores, score
+from streamer.messages import Company, Label, Method, Post, Verdict
+from streamer.model import Classifier, Memory, Recipe, learn
+from streamer.model.asking import ask
+from streamer.model.memory import Taught
+from streamer.model.semantic.vectors import Encoder
+
+FEWEST_SCORED = 10
+LABEL_STEPS = (0, 10, 20, 50, 100)
+_CURVE_POSTS = 200
+"""The most posts on each side of the curve's split, which is judged again at every step."""
+
+
+class Plan(Struct, frozen=True):
+    labels: int = 50
+    seeds: int = 3
+    semantic: bool = True
+    encoder: str | None = None
+    """A folder that holds it."""
+
+    @property
+    def learners(self) -> tuple[Method, ...]:
+        """The methods that learn words from labels."""
+        return ("active", "semantic") if self.semantic else ("active",)
+
+    def fits(self, case: Case) -> bool:
+        return len(case.labels) >= self.labels + FEWEST_SCORED
+
+
+class Trial:
+    def __init__(self, case: Case, plan: Plan, seed: int, encoder: Encoder | None) -> None:
+        self.case, self._plan, self._encoder = case, plan, encoder
+        # By the company too, so that its draw does not depend on which others are in the file.
+        self._seed = f"{seed} {case.company.id}"
+        self._drawn = random.Random(self._seed).sample(case.labelled, plan.labels)
+        keys = {post.key for post in self._drawn}
+        self._rest = [post for post in case.posts if post.key not in keys]
+        self.scored = [post for post in self._rest if post.key in case.labels]
+        self.truths = [case.labels[post.key] for post in self.scored]
+        self._related = sum(case.labels[key] for key in keys)
+        self.relatedness = self._related / plan.labels
+        self._lean = replace(case.company, gathered=replace(case.company.gathered, homepage=()))
+
+    def scores(self) -> dict[str, Scores]:
+        """Of every classifier, on the same posts."""
+        company, p, coin = self.case.company, self.relatedness, random.Random(f"coin {self._seed}")
+        nameless = Company(min(company.aliases, key=len), company.id, company.aliases)
+        scores = {"BP2": self._score(self._paper(self._lean, "basic").judge(self.scored), abstaining=True)}
+        scores["BPR"] = self._score(self._paper(company, "relatedness").judge(self.scored))
+        scores["BPRA1"] = self._score(self.bpra1_verdicts)
+        scores["BPRA3"] = self._score(self._paper(nameless, "active").judge(self.scored))
+        scores["BP1"], scores["BPRA2"] = scores["BP2"], scores["BPRA1"]
+        if company.gathered.homepage:
+            scores["BP1"] = self._score(self._paper(company, "basic").judge(self.scored), abstaining=True)
+            scores["BPRA2"] = self._score(self._paper(company, "active").judge(self.scored))
+        scores["random"] = score(self.truths, [coin.random() < p for _ in self.scored])
+        scores["random_expected"] = {"accuracy": p**2 + (1 - p) ** 2}
+        return scores | {method: self._score(verdicts) for method, verdicts in self.one_pass.items()}
+
+    @cached_property
+    def bpra1(self) -> Classifier:
+        return self._paper(self._lean, "active")
+
+    @cached_property
+    def bpra1_verdicts(self) -> list[Verdict]:
+        return self.bpra1.judge(self.scored)
+
+    @cached_property
+    def one_pass(self) -> dict[Method, list[Verdict]]:
+        """The labels are taught in full. Then each post is judged as it comes, and only afterwards learned from."""
+        verdicts = {}
+        methods: tuple[Method, ...] = ("basic", "relatedness", *self._plan.learners)
+        for method in methods:
+            classifier = Classifier(self.case.company, Recipe(method, self._encoder))
+            classifier.teach([self._label(post, random=True) for post in self._drawn])
+            classifier.follow(self.case.stream)
+            verdicts[method] = [each for each in classifier.follow(self._rest) if each.post.key in self.case.labels]
+        return verdicts
+
+    def label_curves(self) -> dict[str, dict[int, float]]:
+        """Accuracy on posts held out, as labels on the others are added: at random, or as review asks for them."""
+        shuffled = random.Random(f"curve {self._seed}").sample(self.case.labelled, len(self.case.labels))
+        half = min(_CURVE_POSTS, len(shuffled) // 2)
+        held_out, pool, curves = shuffled[:half], shuffled[half : half + _CURVE_POSTS], {}
+        for method in self._plan.learners:
+            start = Classifier(self.case.company, Recipe(method, self._encoder))
+            start.follow(pool)
+            for name, asked in (("random", False), ("review", True)):
+                classifier = Classifier(start.company, start.recipe, start.memory)
+                curves[f"{method}, {name}"] = {
+                    spent: self._score(classifier.judge(held_out))["accuracy"]
+                    for spent in self._teaching(classifier, pool, asked=asked)
+                }
+        return curves
+
+    def _teaching(self, classifier: Classifier, pool: Sequence[Post], *, asked: bool) -> Iterator[int]:
+        """Yields the number of labels spent, after teaching up to each step."""
+        waiting = {post.key: post for post in pool}
+        for step in (step for step in LABEL_STEPS if step <= len(pool)):
+            posts, count = list(waiting.values()), step - (len(pool) - len(waiting))
+            if asked and count:
+                labels = [self._label(each.verdict.post, random=each.random) for each in ask(classifier, posts, count)]
+            else:
+                labels = [self._label(post, random=True) for post in posts[:count]]
+            classifier.teach(labels)
+            for label in labels:
+                del waiting[label.post.key]
+            yield step
+
+    def _paper(self, company: Company, method: Method) -> Classifier:
+        """The labels set relatedness and nothing else, and the whole stream is learned before any post is scored."""
+        taught = Taught(votes=(self._related, self._plan.labels - self._related))
+        classifier = Classifier(company, Recipe(method), Memory(taught=taught))
+        if method == "active":
+            classifier.follow(self.case.stream or self._rest)
+            for _ in range(2):  # the window that is open, and the one that is on its way to the learner
+                classifier.turn(learn(classifier.lesson))
+        return classifier
+
+    def _label(self, post: Post, *, random: bool) -> Label:
+        return Label(self.case.company.id, post, self.case.labels[post.key], random)
+
+    def _score(self, verdicts: Sequence[Verdict], *, abstaining: bool = False) -> Scores:
+        answers = [None if abstaining and each.probability == 0.5 else each.related for each in verdicts]
+        return score([self.case.labels[each.post.key] for each in verdicts], answers)
