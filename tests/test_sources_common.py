@@ -51,7 +51,7 @@ async def test_a_search_survives_every_fault_and_loses_nothing(polled):
 async def test_jetstream_survives_every_fault_and_loses_nothing(jetstream, path):
     rig = Rig(JetstreamSource(base_url=jetstream.url + path, timeout_seconds=0.5))
     rig.cursor = b"%d" % (time.time() * 1e6)
-    keys = [jetstream.add(f"post {n}") for n in range(50)]
+    keys = [jetstream.add(f"post {n}") for n in range(300)]
     jetstream.faults += [*services.FAULTS, *(each for fault in services.FAULTS for each in (None, fault))]
     async with rig.running():
         await rig.has(keys)

@@ -221,6 +221,18 @@ async def test_a_kill_during_a_request_cannot_break_the_cap(server):
     assert 0 < max(Counter(at // DAY for at, _ in server.billed).values()) <= 100
 
 
+async def test_no_request_starts_just_before_midnight(server, clock, monkeypatch):
+    async def sleep(seconds):
+        clock.now += seconds
+
+    monkeypatch.setattr(module, "trio", SimpleNamespace(sleep=sleep))
+    midnight = clock.now
+    clock.now -= 5
+    server.add("apple")
+    await poll(rig_for(server))
+    assert server.billed == [(midnight, "apple")]
+
+
 async def test_a_clock_that_is_set_back_earns_nothing(server, clock):
     rig = rig_for(server, max_posts_per_day=120)
     for shift in (0, -DAY, DAY, -DAY, DAY):

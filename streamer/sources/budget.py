@@ -9,9 +9,9 @@ from collections.abc import Collection
 
 from msgspec import Struct
 
+DAY = 86_400
 SMALLEST_PAGE = 10
 
-_DAY = 86_400
 _BURSTS_A_DAY = 12
 _MEMORY_SECONDS = 7200
 """How fast a company's past spending fades. With a long memory, a new company would shut out the others for hours."""
@@ -42,11 +42,11 @@ class Budget:
     def advance(self, now: float) -> None:
         spending = self._spending
         elapsed = max(0, now - spending.at)  # a clock that is set back earns nothing
-        if now // _DAY > spending.at // _DAY:
+        if now // DAY > spending.at // DAY:
             spending.today = 0
         # A burst and a day's filling add up to about the cap, so that the day's last hours are not left with nothing.
         daily = self._cap - self._burst + SMALLEST_PAGE
-        spending.balance = min(self._burst, spending.balance + daily * elapsed / _DAY)
+        spending.balance = min(self._burst, spending.balance + daily * elapsed / DAY)
         fading = math.exp(-elapsed / _MEMORY_SECONDS)
         spending.recent = {company: spent * fading for company, spent in spending.recent.items()}
         spending.at += elapsed

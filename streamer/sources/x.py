@@ -17,7 +17,7 @@ from streamer.formats.services.x import Page
 from streamer.http import Refused, Service, Unreachable, open_service, secret
 from streamer.messages import Company
 from streamer.sources.base import Delivery, Outlet, cursor_note
-from streamer.sources.budget import SMALLEST_PAGE, Budget, Spending
+from streamer.sources.budget import DAY, SMALLEST_PAGE, Budget, Spending
 from streamer.sources.polling import PolledSource, Round, explained, languages, readable, terms
 
 _PATH = "/2/tweets/search/recent"
@@ -25,7 +25,7 @@ _LONGEST_QUERY = 512
 _LARGEST_PAGE = 100
 _WITH_REFERENCES = 3
 """The posts that one hit can bring: itself, the one it quotes and the one it answers."""
-_WINDOW_SECONDS = 7 * 86_400 - 3600
+_WINDOW_SECONDS = 7 * DAY - 3600
 _INDEX_DELAY = 300
 _OUT_OF_CREDIT_SECONDS = 3600
 _POST_DOLLARS, _USER_DOLLARS = 0.005, 0.010
@@ -130,6 +130,9 @@ class Poller:
         while waiting:
             query = min(waiting, key=lambda each: (budget.recent(each.company), marks[each.name].checked))
             await self._service.wait_turn()
+            # A request that ran past midnight would be reserved on one day and billed on the next.
+            if (to_midnight := -time.time() % DAY) < self._source.timeout_seconds:
+                await trio.sleep(to_midnight)
             budget.advance(time.time())
             if not (share := budget.share(query.company, len(waiting))):
                 break
