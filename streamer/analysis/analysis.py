@@ -68,7 +68,7 @@ class Analysis:
         verdicts: list[list[Verdict]] = [[] for _ in posts]
         for id_, rows in shares.items():
             share = [posts[row] for row in rows]
-            answers = self.store.labels.answers((id_, post) for post in share)
+            answers = self.store.labels.answers([(id_, post) for post in share])
             for row, verdict in zip(rows, self.classifier(router.companies[id_]).judge(share), strict=True):
                 answer = answers.get((id_, verdict.post.key))
                 verdicts[row].append(verdict if answer is None else verdict.overruled(answer))

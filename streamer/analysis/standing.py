@@ -8,9 +8,11 @@ from msgspec import Struct
 
 from streamer.analysis.analysis import Analysis
 from streamer.messages import Company
+from streamer.model import Statistics
 from streamer.model.estimate import Estimate
 from streamer.store import Selection, Store, Stored
 from streamer.store.browsing import DAYS
+from streamer.text import plain
 
 GOOD_ENOUGH = 0.85
 """A company needs labels until the low end of its estimated accuracy reaches this."""
@@ -48,13 +50,26 @@ class Volume(Struct, frozen=True):
     """Posts, and how many of them were related."""
 
 
-def standings(analysis: Analysis) -> list[Standing]:
-    """Those that most need labels first."""
-    totals, statistics, found = analysis.store.browsing.totals(), analysis.store.statistics(), []
-    for id_, company in analysis.router().companies.items():
-        known, (posts, related) = statistics.get(id_), totals.get(id_, (0, 0))
-        found.append(Standing(company, posts, related, known.labels if known else 0, known.estimate if known else None))
-    return sorted(found, key=lambda each: (not each.needs_labels, -each.need))
+def standings(analysis: Analysis, search: str = "") -> list[Standing]:
+    """Of the companies that have `search` in a name. Those that most need labels come first."""
+    search, companies = plain(search).casefold(), analysis.router().companies.values()
+    found = [each for each in companies if not search or search in _names(each)]
+    totals, statistics = analysis.store.browsing.totals(), analysis.store.statistics()
+    rows = (_standing(company, totals, statistics) for company in found)
+    return sorted(rows, key=lambda each: (not each.needs_labels, -each.need))
+
+
+def standing(store: Store, company: Company) -> Standing:
+    return _standing(company, store.browsing.totals(company.id), store.statistics(company.id))
+
+
+def _standing(company: Company, totals: dict[str, tuple[int, int]], statistics: dict[str, Statistics]) -> Standing:
+    known, (posts, related) = statistics.get(company.id), totals.get(company.id, (0, 0))
+    return Standing(company, posts, related, known.labels if known else 0, known.estimate if known else None)
+
+
+def _names(company: Company) -> str:
+    return plain(" ".join([company.id, company.name, *company.aliases])).casefold()
 
 
 def volume(store: Store, company: str) -> Volume | None:

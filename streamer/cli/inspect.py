@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
@@ -15,6 +16,7 @@ from rich.text import Text
 from streamer.analysis import Analysis
 from streamer.analysis.keywords import SOURCES, Entry, keywords
 from streamer.cli.console import printable, say
+from streamer.cli.label import count_untaught
 from streamer.cli.showing import screen, show_verdict, signed
 from streamer.errors import InputError, SettingsError
 from streamer.formats import open_output, read_companies, verdict_line
@@ -133,7 +135,7 @@ def export(
         selection, count = Selection(only=only, search=search), 0
         if company:
             selection = replace(selection, company=Analysis(store).company(company).id)
-        with open_output(out) as write:
+        with open_output(out, untaught=partial(count_untaught, store)) as write:
             for verdicts in store.browsing.batches(selection):
                 write(verdicts)
                 count += len(verdicts)

@@ -23,7 +23,8 @@ def show_verdict(verdict: Verdict, company: Company) -> None:
     screen.print(text)
     screen.print(
         Text.assemble(
-            (answer, f"bold {_colour(verdict.probability - 0.5)}"), f" ({verdict.probability:.0%} likely to be related)"
+            (answer, f"bold {_colour(1 if verdict.related else -1)}"),
+            f" ({verdict.probability:.0%} likely to be related)",
         )
     )
     screen.print(evidence, "")

@@ -88,13 +88,13 @@ class Browsing:
             related, posts = db.execute(query, values).fetchone()
         return int(related), posts - int(related)
 
-    def totals(self) -> dict[str, tuple[int, int]]:
+    def totals(self, only: str = "") -> dict[str, tuple[int, int]]:
         """Each company's posts, and how many were related, over the latest `DAYS` on which it had any."""
         query = """SELECT id, sum(posts), sum(related) FROM companies CROSS JOIN days ON company = id AND day >=
-            coalesce((SELECT day FROM days WHERE company = id ORDER BY day DESC LIMIT 1 OFFSET ?), '')
-            WHERE current GROUP BY id"""
+            coalesce((SELECT day FROM days WHERE company = id ORDER BY day DESC LIMIT 1 OFFSET ?1), '')
+            WHERE current AND ?2 IN ('', id) GROUP BY id"""
         with self._database.reading() as db:
-            return {id_: (posts, related) for id_, posts, related in db.execute(query, (DAYS - 1,))}
+            return {id_: (posts, related) for id_, posts, related in db.execute(query, (DAYS - 1, only))}
 
     def days(self, company: str, since: str) -> dict[str, tuple[int, int]]:
         query = "SELECT day, posts, related FROM days WHERE company = ? AND day >= ?"

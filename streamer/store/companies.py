@@ -106,7 +106,8 @@ def _merged(edited: Company, old: Company | None, new: Company) -> Company:
             fields[name] = (*kept, *added)
         else:
             fields[name] = ours[name] if value == base[name] else value
-    return Company(**fields | {"id": new.id})
+    fields["id"] = new.id
+    return Company(**fields)
 
 
 def _renamed(filed: dict[str, Company], companies: Sequence[Company], taken: set[str]) -> list[tuple[str, str]]:

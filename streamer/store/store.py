@@ -109,9 +109,10 @@ class Store:
         with self.database.writing() as db:
             companies.remove(db, id_)
 
-    def statistics(self) -> dict[str, Statistics]:
+    def statistics(self, only: str = "") -> dict[str, Statistics]:
+        query = "SELECT id, statistics FROM companies WHERE current AND statistics IS NOT NULL AND ? IN ('', id)"
         with self.database.reading() as db:
-            rows = db.execute("SELECT id, statistics FROM companies WHERE current AND statistics IS NOT NULL")
+            rows = db.execute(query, (only,))
             return {id_: msgspec.json.decode(stored, type=Statistics) for id_, stored in rows}
 
     def memory(self, company: str) -> Memory:

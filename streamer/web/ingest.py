@@ -2,45 +2,35 @@
 
 from uuid import uuid4
 
-import trio
 from msgspec.structs import replace
-from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import JSONResponse, Response
 from starlette.routing import Route
 
-from streamer.actors import Pipeline
+from streamer.analysis import Analysis
 from streamer.errors import InputError
 from streamer.formats.records import parse_json, post_from
 from streamer.messages import Post
-from streamer.model import Router
 from streamer.sources import Delivery
-from streamer.store import Store
+from streamer.web.desk import desk_of
 
 MOST_POSTS = 10_000
 
 
 async def take_posts(request: Request) -> Response:
     """Answers only once the posts are on disk, so a sender that retries until it gets an answer loses none."""
-    pipeline: Pipeline = request.app.state.pipeline
-    posts = await trio.to_thread.run_sync(_posts, (await request.body()).decode("utf-8-sig", "replace"), pipeline.store)
-    await _commit(pipeline, Delivery(posts))
+    desk = desk_of(request)
+    posts = await desk.run(_posts, (await request.body()).decode("utf-8-sig", "replace"), desk.analysis)
+    await desk.pipeline.commit(Delivery(posts))
     return JSONResponse({"keys": [post.key for post in posts]})
 
 
 async def delete_post(request: Request) -> Response:
-    await _commit(request.app.state.pipeline, Delivery(deleted=[request.path_params["key"]]))
+    await desk_of(request).pipeline.commit(Delivery(deleted=[request.path_params["key"]]))
     return Response(status_code=204)
 
 
-async def _commit(pipeline: Pipeline, delivery: Delivery) -> None:
-    try:
-        await pipeline.commit(delivery)
-    except trio.ClosedResourceError as error:
-        raise HTTPException(503, "the daemon is stopping") from error
-
-
-def _posts(body: str, store: Store) -> list[Post]:
+def _posts(body: str, analysis: Analysis) -> list[Post]:
     """All of them or none: one post, an array of posts, or a post on each line."""
     lines = [line for line in body.split("\n") if line.strip()]
     if len(lines) > 1 and lines[0].startswith("{") and lines[0].rstrip().endswith("}"):
@@ -48,12 +38,11 @@ def _posts(body: str, store: Store) -> list[Post]:
     records = parsed if isinstance(parsed := parse_json(body), list) else [parsed]
     if len(records) > MOST_POSTS:
         raise InputError(f"a request is limited to {MOST_POSTS:,} posts")
-    posts, router = [], None
+    posts, router = [], analysis.router()
     for number, record in enumerate(records, 1):
         try:
             post = post_from(record)
             if post.company:
-                router = router or Router(store.companies())
                 router.resolve(post.company)
         except InputError as error:
             raise InputError(f"post {number}: {error}") from error

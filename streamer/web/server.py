@@ -6,15 +6,22 @@ import os
 import socket
 
 import hypercorn.trio
+import trio
 from hypercorn.config import Config
 from starlette.applications import Starlette
+from starlette.exceptions import HTTPException
 from starlette.middleware import Middleware
+from starlette.requests import ClientDisconnect
+from starlette.routing import Mount
+from starlette.staticfiles import StaticFiles
 
 from streamer.actors import Pipeline
 from streamer.config import address
 from streamer.errors import SettingsError, StreamerError
-from streamer.web import ingest, monitoring
-from streamer.web.guard import Guard, is_loopback, refusal
+from streamer.web import api, ingest, monitoring, pages, profiles, signin
+from streamer.web.desk import Desk
+from streamer.web.guard import Guard, is_loopback
+from streamer.web.rendering import refusal, refuse
 
 _SHORTEST_TOKEN = 16
 
@@ -49,13 +56,23 @@ class Listener:
 async def serve(listener: Listener, pipeline: Pipeline, *, live: bool) -> None:
     """Until cancelled. Only a `live` daemon takes posts."""
     app = Starlette(
-        routes=[*monitoring.ROUTES, *(ingest.ROUTES if live else ())],
+        routes=[
+            *(route for part in (monitoring, api, pages, profiles, signin) for route in part.ROUTES),
+            *(ingest.ROUTES if live else ()),
+            Mount("/static", StaticFiles(packages=[("streamer.web", "static")])),
+        ],
         middleware=[Middleware(Guard, token=listener.token)],
-        exception_handlers={StreamerError: refusal},
+        exception_handlers={
+            StreamerError: refusal,
+            HTTPException: refusal,
+            ClientDisconnect: lambda request, _: refuse(request, 400, "the request was cut short"),
+            trio.ClosedResourceError: lambda request, _: refuse(request, 503, "the daemon is stopping"),
+        },
     )
-    app.state.pipeline = pipeline
     config = Config()
     config.bind = [f"fd://{listener.socket.detach()}"]
     config.errorlog = logging.getLogger("streamer.web")
     config.include_server_header = False
-    await hypercorn.trio.serve(app, config)  # type: ignore[arg-type]
+    async with trio.open_nursery() as jobs:
+        app.state.pipeline, app.state.token, app.state.desk = pipeline, listener.token, Desk(pipeline, jobs, live=live)
+        await hypercorn.trio.serve(app, config)  # type: ignore[arg-type]
