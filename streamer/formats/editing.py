@@ -24,6 +24,7 @@ from streamer.messages import Company
 _FILLED = ("id", "name", "aliases", "url", "category", "description")
 _NOTE = "From `streamer add`, which replaces these lists when run again. To drop a word for good, put it in `banned`."
 _HEADER = re.compile(r"^[ \t]*\[\[[ \t]*[\"']?company[\"']?[ \t]*\]\]", re.MULTILINE)
+_OTHER_TABLE = re.compile(r"^[ \t]*\[(?![ \t]*company[ \t]*\.)[][\w. \t\"'-]+\][ \t]*(#.*)?$", re.MULTILINE)
 _STRING_OR_COMMENT = re.compile(r"""\"(?:\\.|[^"\\])*"|'[^']*'|#(.*)""")
 _TRAILING_COMMENTS = re.compile(r"\n((?:[ \t]*\n)(?:[ \t]*(?:#.*)?\n)*)\Z")
 
@@ -79,7 +80,9 @@ def _with_company(text: str, place: int, company: Company) -> str:
     starts = [match.start() for match in _HEADER.finditer(text)]
     if place == len(starts):
         return text + ("\n" if text.strip() and not text.endswith("\n\n") else "") + _edited("[[company]]\n", company)
-    start, end = starts[place], [*starts, len(text)][place + 1]
+    start = starts[place]
+    following = _OTHER_TABLE.search(text, text.index("\n", start))
+    end = following.start() if following else len(text)
     # Comments after a blank line introduce what follows, so new keys go above them.
     if trailing := _TRAILING_COMMENTS.search(text, start, end):
         end = trailing.start(1)
