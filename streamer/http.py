@@ -48,9 +48,8 @@ class Service:
     """One host. Its `name` stands for it in errors, since a URL may be a secret."""
 
     def __init__(self, name: str, client: "httpx.AsyncClient", url: str, seconds: float) -> None:
-        self.name, self.client = name, client
-        self._url, self._seconds = url, seconds
-        self._not_before = 0.0
+        self.name, self.client, self.seconds = name, client, seconds
+        self._url, self._not_before = url, 0.0
 
     async def wait_turn(self) -> None:
         """Until the rate limit allows another request, if the last reply said that it was used up."""
@@ -76,7 +75,7 @@ class Service:
         url, body = self._url.rstrip("/") + path if path else self._url, bytearray()
         await self.wait_turn()
         try:
-            with trio.move_on_after(self._seconds) as reading:
+            with trio.move_on_after(self.seconds) as reading:
                 async with self.client.stream(method, url, headers=headers, **options) as response:
                     async for chunk in response.aiter_bytes():
                         body += chunk
@@ -99,7 +98,7 @@ class Service:
         if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
             return Unreachable(f"cannot connect to {self.name}: {str(error) or 'no answer'}")
         if isinstance(error, trio.TooSlowError):
-            return ServiceError(f"{self.name} did not answer in {self._seconds:g} s")
+            return ServiceError(f"{self.name} did not answer in {self.seconds:g} s")
         return ServiceError(f"the connection to {self.name} broke ({type(error).__name__})")
 
     def refusal(self, response: "httpx.Response", content: bytes = b"", token: str | None = None) -> Refused:

@@ -331,6 +331,7 @@ class Jetstream(Service):
         super().__init__()
         self.posts = sharing.posts if sharing else []
         self.connections, self.stride, self.silent = 0, 20, False
+        self.ping = self.pong = None
 
     def add(self, text, age=0, did="did:plc:poster", **record):
         rkey = f"j{self._server.server_port}n{len(self.posts)}"
@@ -360,7 +361,12 @@ class Jetstream(Service):
         handler.reply(101, b"", {"Upgrade": "websocket", "Connection": "Upgrade", "Sec-WebSocket-Accept": accept})
         handler.close_connection = True
         self.connections += 1
-        frame = FrameProtocol(client=False, extensions=[]).send_data
+        protocol = FrameProtocol(client=False, extensions=[])
+        frame = protocol.send_data
+        if self.ping:
+            handler.wfile.write(protocol.ping(self.ping))
+            protocol.receive_bytes(handler.connection.recv(200))
+            self.pong = next(((each.opcode, each.payload) for each in protocol.received_frames()), None)
         if v2 and 0 < cursor < floor:
             handler.wfile.write(frame(json.dumps(self._v2("info", name="OutdatedCursor"))))
         while not self.closed:

@@ -164,5 +164,5 @@ async def test_retry_after_is_read_in_both_forms_and_bounded(receiver, header, l
 
 
 def test_a_replay_does_not_pay_for_the_network_libraries():
-    code = "import sys, streamer.sources, streamer.sinks; print({'httpx', 'httpx_ws', 'selectolax'} & set(sys.modules))"
+    code = "import sys, streamer.sources, streamer.sinks; print({'httpx', 'wsproto', 'selectolax'} & set(sys.modules))"
     assert subprocess.check_output([sys.executable, "-c", code], text=True) == "set()\n"

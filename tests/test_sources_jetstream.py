@@ -4,6 +4,7 @@ import pytest
 import services
 import trio
 from rig import Rig, serving, until
+from wsproto.frame_protocol import Opcode
 
 from streamer.errors import ServiceError
 from streamer.sources.jetstream import JetstreamSource
@@ -92,6 +93,18 @@ async def test_large_and_odd_records_do_not_break_the_stream(server):
     async with rig_for(server).running() as rig:
         await rig.has([*keys, server.add("next")])
     assert (rig.posts[1].text, rig.errors, rig.gaps) == ("half an emoji \ufffd", [], ["bad post"])
+
+
+async def test_an_event_past_the_size_limit_ends_the_connection(server):
+    server.add("huge", padding="x" * 2_100_000)
+    assert "over 2,000,000 characters" in str(await rig_for(server).first_error())
+
+
+async def test_a_ping_is_answered(server):
+    server.ping = b"still there?"
+    async with rig_for(server).running() as rig:
+        await rig.has([server.add("after the pong")])
+    assert server.pong == (Opcode.PONG, server.ping)
 
 
 async def test_check_waits_for_an_event_from_any_host(server):

@@ -7,7 +7,7 @@ from collections import deque
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, cast
 from urllib.parse import urlsplit
 from weakref import WeakKeyDictionary
 
@@ -22,7 +22,7 @@ from streamer.messages import Company, Post
 from streamer.sources.base import Outlet, Source
 
 if TYPE_CHECKING:
-    from httpx_ws import AsyncWebSocketSession
+    from streamer.sources.websocket import Socket
 
 _HOSTS = (
     "wss://jetstream.us-east.bsky.network/xrpc/network.bsky.jetstream.subscribeEvents",
@@ -31,7 +31,7 @@ _HOSTS = (
     "wss://jetstream2.us-west.bsky.network/subscribe",
 )
 _BATCH_SECONDS = 0.1
-_MOST_BATCH = 4_000_000
+_MOST_BATCH = 1_000_000
 _MOST_EVENT = 1_000_000
 _REWIND_MICROSECONDS = 10_000_000
 """Events can come out of order, and hosts see them at different times. The daemon drops the repeats."""
@@ -75,7 +75,7 @@ class JetstreamSource(Source, tag="jetstream", frozen=True, kw_only=True):
                 frames: list[str] = []
                 try:
                     await self._gather(socket, frames)
-                except Exception:
+                except ServiceError:
                     await reader.deliver(frames)
                     raise
                 if not frames:
@@ -89,7 +89,7 @@ class JetstreamSource(Source, tag="jetstream", frozen=True, kw_only=True):
             try:
                 with trio.move_on_after(seconds := min(self.timeout_seconds, 50 / len(self._urls))):
                     async with self._connect(url, 0) as socket:
-                        _event(await socket.receive_text())
+                        _event((await socket.receive())[0])
                     return f"{urlsplit(url).netloc} is sending events"
                 problems.append(f"{urlsplit(url).netloc} sent nothing for {seconds:g} s")
             except (ServiceError, InputError) as error:
@@ -101,18 +101,19 @@ class JetstreamSource(Source, tag="jetstream", frozen=True, kw_only=True):
         urls = [self.base_url] if isinstance(self.base_url, str) else self.base_url
         return [re.sub("^ws", "http", url) for url in urls]
 
-    async def _gather(self, socket: "AsyncWebSocketSession", frames: list[str]) -> None:
+    async def _gather(self, socket: "Socket", frames: list[str]) -> None:
         with trio.move_on_after(self.timeout_seconds) as waiting:
-            frames.append(await socket.receive_text())
-            waiting.deadline, size = trio.current_time() + _BATCH_SECONDS, 0
-            while (size := size + len(frames[-1])) < _MOST_BATCH:
-                frames.append(await socket.receive_text())
+            size = 0
+            while size < _MOST_BATCH:
+                frames += (read := await socket.receive())
+                size += sum(map(len, read))
+                waiting.deadline = min(waiting.deadline, trio.current_time() + _BATCH_SECONDS)
 
     @asynccontextmanager
-    async def _connect(self, url: str, cursor: int) -> AsyncIterator["AsyncWebSocketSession"]:
+    async def _connect(self, url: str, cursor: int) -> AsyncIterator["Socket"]:
         import httpx
-        import httpx_ws
-        from wsproto.utilities import ProtocolError
+
+        from streamer.sources.websocket import open_socket
 
         address = httpx.URL(url)
         params = {"collections" if "/xrpc/" in address.path else "wantedCollections": POSTS}
@@ -120,28 +121,11 @@ class JetstreamSource(Source, tag="jetstream", frozen=True, kw_only=True):
         if cursor:  # always a time: v2's sequence numbers mean nothing on another host
             params["cursor"] = str(cursor)
         address = address.copy_with(path=address.path.rstrip("/") or "/subscribe").copy_merge_params(params)
-        async with open_service(f"Jetstream at {urlsplit(url).netloc}", url, self.timeout_seconds) as service:
-            try:
-                with trio.fail_after(self.timeout_seconds) as connecting:
-                    socket: AsyncWebSocketSession
-                    # No pings: their answers would wait behind the events whenever the daemon is busy.
-                    async with httpx_ws.aconnect_ws(
-                        str(address),
-                        service.client,
-                        max_message_size_bytes=2 * _MOST_EVENT,
-                        keepalive_ping_interval_seconds=None,
-                    ) as socket:
-                        connecting.deadline = float("inf")
-                        yield socket
-            except Exception as raised:
-                error: BaseException = raised
-                while isinstance(error, BaseExceptionGroup):
-                    error = error.exceptions[0]
-                if isinstance(error, httpx_ws.WebSocketUpgradeError):
-                    raise service.refusal(error.response) from None
-                if isinstance(error, httpx.HTTPError | httpx_ws.HTTPXWSException | ProtocolError | trio.TooSlowError):
-                    raise service.failure(error) from None
-                raise error from None
+        async with (
+            open_service(f"Jetstream at {urlsplit(url).netloc}", url, self.timeout_seconds) as service,
+            open_socket(service, address, 2 * _MOST_EVENT) as socket,
+        ):
+            yield socket
 
 
 class _Reader:
@@ -193,4 +177,4 @@ class _Reader:
 def _event(frame: str) -> dict[str, Any]:
     if not is_event(event := parse_json(frame)):
         raise InputError("not a Jetstream event; check `base_url`")
-    return dict(event)
+    return cast("dict[str, Any]", event)
