@@ -12,6 +12,7 @@ from cyclopts import Parameter
 from msgspec.structs import replace
 
 from streamer.cli.console import complain, say
+from streamer.cli.summary import counted
 from streamer.errors import InputError, SettingsError
 from streamer.formats import PostFile, Problems
 from streamer.messages import Label, Post, Verdict
@@ -46,9 +47,9 @@ def label(
         source = PostFile(file, text_column=text_column, company=known_company(company, router))
         labels = with_whole_ids(read_labels(source, router, problems, random=False), store)
         new = store.labels.add(labels)
-    say(f"Stored {new:,} new {'label' if new == 1 else 'labels'}; {len(labels) - new:,} changed nothing.")
+    say(f"Stored {counted(new, 'new label')}; {len(labels) - new:,} changed nothing.")
     if problems.count:
-        say(f"Skipped {problems.count:,} bad {'line' if problems.count == 1 else 'lines'}.")
+        say(f"Skipped {counted(problems.count, 'bad line')}.")
     return 1 if problems.count else 0
 
 
@@ -70,21 +71,21 @@ def read_labels(file: PostFile, router: Router, problems: Problems, *, random: b
         except InputError as error:
             problems.add(file.place(row), error)
     if passed_over and not labels and problems.count == bad_before:
-        where = "in `label`, or in `streamer_label` if there is such a column"
-        raise InputError(f"{file.name}: no post has a label; put yes or no, or true or false, {where}")
+        raise InputError(f"{file.name}: no post has a label; set `label` to true or false, or to yes or no")
     return labels
 
 
 def count_untaught(store: Store, posts: Sequence[Post]) -> int:
     """How many of these posts' labels the store lacks. Of rows that are the same post, the last one counts."""
-    router, typed, unclear = Router(store.companies()), {}, 0
+    router, labelled, typed, unclear = Router(store.companies()), labelled_keys(store), {}, 0
     for post in posts:
         try:
-            typed[router.only(post), post.id, " ".join(post.text.split())] = post
+            company = router.only(replace(post, company=post.company or labelled.get(post.key)))
+            typed[company, post.id, " ".join(post.text.split())] = post
         except InputError:
             unclear += 1
     labels = with_whole_ids([Label(company, post, post.label) for (company, *_), post in typed.items()], store)
-    answers = store.labels.answers((each.company, each.post) for each in labels)
+    answers = store.labels.answers([(each.company, each.post) for each in labels])
     return unclear + sum(answers.get((each.company, each.post.key)) != each.related for each in labels)
 
 

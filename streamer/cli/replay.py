@@ -16,7 +16,7 @@ from streamer.actors.writer import Results
 from streamer.cli.console import complain, say, undescribed, watch_signals
 from streamer.cli.label import count_untaught, known_company, labelled_keys, read_labels, with_whole_ids
 from streamer.cli.replay_files import distinct, posts_of, sample, show_progress, spooled
-from streamer.cli.summary import Summary
+from streamer.cli.summary import Summary, counted
 from streamer.errors import SettingsError
 from streamer.formats import PostFile, Problems, open_output, read_companies
 from streamer.formats.output import NO_COMPANY
@@ -123,9 +123,9 @@ def replay(
                 output.abandon()
             else:
                 output.finish("No verdict: it mentions no company, or met a fault." if summary.delayed else NO_COMPANY)
-            summary.show()
+            summary.show(store.statistics())
             if problems.count:
-                say(f"Skipped {problems.count:,} bad {'line' if problems.count == 1 else 'lines'}.")
+                say(f"Skipped {counted(problems.count, 'bad line')}.")
             if stopped:
                 say("Stopped before the end." + " Run the same command again to finish." * bool(state))
 

@@ -1,6 +1,7 @@
 """The table at the end of a replay."""
 
 from collections import defaultdict
+from collections.abc import Mapping
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -48,10 +49,12 @@ class Summary:
                 tally.right += verdict.related == verdict.post.label
                 tally.truly_related += verdict.post.label
 
-    def show(self) -> None:
+    def show(self, stored: Mapping[str, Statistics]) -> None:
+        """`stored` is for companies whose verdicts were all reused."""
+        self._statistics = {**stored, **self._statistics}
         if self._tallies:
             console.print(self._table())
-        say(f"{self.verdicts:,} verdicts; {self.unrouted:,} posts mentioned no company.")
+        say(f"{counted(self.verdicts, 'verdict')}; {counted(self.unrouted, 'post')} mentioned no company.")
         if self._undecided:
             say(f"{self._undecided / self.verdicts:.0%} had no evidence either way, and were kept as related.")
         if self.delayed:
@@ -73,6 +76,10 @@ class Summary:
                 printable(company), f"{tally.posts:,}", f"{tally.related / tally.posts:.0%}", *scored, estimate
             )
         return table
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def estimated(statistics: Statistics | None) -> str:

@@ -13,13 +13,10 @@ from streamer.formats.records import FIELDS, LabelError, answer, check_length
 from streamer.messages import Post
 from streamer.text import URL
 
-OURS = "streamer_"
-"""Goes before the name of a column that streamer adds, where the user has one of that name."""
-
 _KIND = "(?:tweet|post|message|status|comment|review|mention|document|item)"
 _NAMES = {
     "text": (
-        "(?:streamer)+text",
+        "streamertext",
         f"{_KIND}?fulltext",
         "text",
         f"rawcontent|{_KIND}(?:text|content|body|message)",
@@ -41,9 +38,9 @@ _NAMES = {
         f"{_KIND}?created(?:at|time|utc)?",
         f"{_KIND}?(?:date|datetime|timestamp)(?:utc)?|(?:published|posted|publication)(?:at|on|date)?",
     ),
-    "company": ("(?:streamer)+company", "company", "companyid", "companyname|entity|brand"),
-    "label": ("(?:streamer)+label", "label", "(?:is)?(?:relevant|related)|relevance"),
-    **{name: (f"(?:streamer)+{name}", name) for name in ("key", "related", "probability", "reason")},
+    "company": ("company", "companyid", "companyname|entity|brand"),
+    "label": ("label", "(?:is)?(?:relevant|related)|relevance"),
+    **{name: (name,) for name in ("key", "related", "probability", "reason")},
 }
 """For each role, patterns for the names that it goes by, the surest first."""
 _VERDICT = ("related", "probability", "reason")
@@ -52,6 +49,7 @@ _KEY = re.compile(r"[a-z]+:\S+")
 _SERVICE = re.compile(r"//(?:[\w-]+\.)?(?:twitter|x|facebook|instagram|reddit|youtube|tiktok|linkedin|bsky)\.\w+/")
 _NO_TEXT = re.compile(r"[\d\s.,:+-]*|https?://\S+")
 _ESCAPED = re.compile(r"^'(?='*\s*[=+\-@])")
+_DECIMAL_ZERO = re.compile(r"(?<=\d)\.0$")
 _LISTED = 60
 
 
@@ -72,10 +70,11 @@ class Columns:
         self._reading = reading
         self.roles = {role: best[0] for role in _NAMES if (best := next(iter(named(role, names)), None))}
         self.roles["text"] = _text_column(names, sample, reading)
-        self._keyed = any(_KEY.fullmatch(self._cell(row, "key").strip()) for row in sample)
-        self._judged = "related" in self.roles and (self._keyed or "probability" in self.roles)
-        unused = [role for role in _VERDICT if not self._judged] + ["key"] * (not self._keyed)
-        if self._judged and self.roles.get("label") == self.roles["related"]:
+        keyed = any(_KEY.fullmatch(self._cell(row, "key").strip()) for row in sample)
+        self._judged = "related" in self.roles and (keyed or "probability" in self.roles)
+        """Whether these are streamer's own verdicts."""
+        unused = [] if self._judged else [*_VERDICT, *["key"] * (not keyed)]
+        if self._judged and bare(self.roles["label"]) != "label":
             unused.append("label")
         if not reading.teaching:
             unused += [role for role in ("company", "label") if self._means_something_else(role, sample)]
@@ -83,7 +82,7 @@ class Columns:
         if reading.teaching and not self._judged and (scores := self._scores(sample)):
             raise LabelError(f'the column "{self.roles["label"]}" holds {scores[0]}, but a label is yes or no, 1 or 0')
         self._used = {name for role, name in self.roles.items() if role not in ("title", "address")}
-        stale = ("key", "company", *_VERDICT) if self._judged and self._keyed else ()
+        stale = ("key", "company", *_VERDICT) if self._judged and "key" in self.roles else ()
         self._stale = {self.roles[role] for role in stale if role in self.roles}
 
     def post(self, row: Mapping[str, Any], others: Mapping[str, Any] | None = None) -> Post:
@@ -94,14 +93,14 @@ class Columns:
         id_ = row.get(self.roles.get("id", ""))
         return Post(
             text,
-            id_ if type(id_) is int and others else self._cell(row, "id").strip() or None,
+            id_ if type(id_) is int and others else _DECIMAL_ZERO.sub("", self._cell(row, "id").strip()) or None,
             self._lenient(row, "company"),
             self._cell(row, "author").strip().removeprefix("@") or None,
             tuple(url.rstrip("',") for url in URL.findall(listed)) or tuple(address),
             self._cell(row, "lang").strip() or None,
             self._cell(row, "created_at").strip() or None,
             self._label(row),
-            key if _KEY.fullmatch(key := self._cell(row, "key").strip()) else "",
+            key if _KEY.fullmatch(key := self._cell(row, "key").strip()) or self._judged else "",
             {
                 f"original_{name}" if name in _TAKEN else name: value.isoformat() if isinstance(value, date) else value
                 for name, value in (others or row).items()
@@ -181,7 +180,7 @@ def named(role: str, names: Iterable[str]) -> list[list[str]]:
     for name in names:
         if (rank := _ranks(name).get(role)) is not None:
             ranked.setdefault(rank, []).append(name)
-    return [sorted(group, key=lambda name: -name.count(OURS)) for _, group in sorted(ranked.items())]
+    return [group for _, group in sorted(ranked.items())]
 
 
 def roles_in(names: Iterable[str]) -> set[str]:
@@ -192,7 +191,7 @@ def chosen(names: Sequence[str], wanted: str | None) -> str | None:
     """The column that the user has asked for, however they spelled it."""
     if wanted is None or wanted in names:
         return wanted
-    return next((name for name in names if _bare(name) == _bare(wanted)), None)
+    return next((name for name in names if bare(name) == bare(wanted)), None)
 
 
 def as_text(value: Any) -> str:
@@ -227,15 +226,15 @@ def _text_column(names: Sequence[str], sample: Sequence[Mapping[str, Any]], read
 
 @lru_cache(4096)
 def _ranks(name: str) -> dict[str, int]:
-    bare = _bare(name)
+    letters = bare(name)
     return {
         role: rank
         for role, patterns in _NAMES.items()
         for rank, pattern in reversed(list(enumerate(patterns)))
-        if re.fullmatch(pattern, bare)
+        if re.fullmatch(pattern, letters)
     }
 
 
-def _bare(name: str) -> str:
+def bare(name: str) -> str:
     """Without case, punctuation or a remark in brackets, as in "Date (UTC)"."""
     return re.sub(r"\([^()]*\)|[\W_]", "", name.casefold())

@@ -32,7 +32,7 @@ def encoding_of(chunks: Iterable[bytes]) -> str:
 def numbered_lines(pieces: Iterator[str], start: int = 1) -> Iterator[Line]:
     """Of a line that is past the limit, only enough is kept to show that."""
     for number, line in enumerate(pieces, start):
+        yield number, line
         rest = line
         while len(rest) > MOST_LINE and not rest.endswith(("\n", "\r")):
             rest = next(pieces, "")
-        yield number, line

@@ -72,12 +72,7 @@ def _split(lines: Iterator[Line], delimiter: str, *, padded: bool = False) -> It
     while True:
         try:
             for cells in csv.reader(feed(again), delimiter=delimiter, strict=True, skipinitialspace=padded):
-                # Many TSV files have no quoting, and then each line has all its tabs.
-                if (
-                    delimiter == "\t"
-                    and len(taken) > 1
-                    and {each.count("\t") for _, each in taken} == {len(cells) - 1} != {0}
-                ):
+                if delimiter == "\t" and _run_together(taken, cells):
                     yield from ((number, _alone(line, delimiter)) for number, line in taken)
                 else:
                     yield taken[0][0], cells
@@ -87,6 +82,11 @@ def _split(lines: Iterator[Line], delimiter: str, *, padded: bool = False) -> It
             again = [taken.pop()] if len(taken) > 1 else []
             yield from ((number, _alone(line, delimiter)) for number, line in taken)
             taken.clear()
+
+
+def _run_together(lines: list[Line], cells: list[str]) -> bool:
+    """Many TSV files have no quoting, which shows when each line of a supposed row has all its tabs."""
+    return len(lines) > 1 and len(cells) > 1 and all(line.count("\t") == len(cells) - 1 for _, line in lines)
 
 
 def _alone(line: str, delimiter: str) -> list[str] | InputError:

@@ -9,28 +9,35 @@ from typing import Any
 from msgspec.structs import replace
 
 from streamer.errors import InputError
-from streamer.formats.columns import Columns, Reading, as_text, chosen, corrected, named, roles_in
+from streamer.formats.columns import Columns, Reading, as_text, chosen, corrected, named, roles_in, unclear
 from streamer.formats.decoding import Line
 from streamer.formats.records import DECODER, FIELDS, MOST_LINE, MOST_NESTING, Row, answer, parse_json, post_from
 from streamer.messages import Post
 
 _CHUNK = 1 << 16
 _BETWEEN = re.compile(r"[\s,\[\]]*")
+_ASIDE = re.compile(r"\s*+(?:(?://|#|```)[^\n]*+\s*+)?")
 _LONGEST_TOKEN = 32
 _NATIVE = FIELDS | {"related", "probability", "evidence"}
 _WRAPPERS = ("data", "results", "items", "posts", "tweets")
 
 
-def json_values(lines: Iterable[Line], reading: Reading) -> Iterator[Row]:
-    """Each of the lines is the text of one value."""
+def json_values(lines: Iterable[Line], reading: Reading, *, in_array: bool = False) -> Iterator[Row]:
+    """Each of the lines is the text of one value. `in_array`, a bare string is a post."""
     reader = _Reader(reading)
     for number, text in lines:
         try:
-            if text.strip():
-                for post in reader.posts(parse_json(text)):
+            if not is_aside(text):
+                value = parse_json(text)
+                for post in reader.posts({"text": value} if in_array and isinstance(value, str) else value):
                     yield Row(number, post)
         except InputError as error:
             yield Row(number, error)
+
+
+def is_aside(line: str) -> bool:
+    """Blank, a comment, or the fence around JSON that was pasted from a chat or a page."""
+    return bool(_ASIDE.fullmatch(line))
 
 
 def document_texts(first: str, read: Callable[[int], str], line: int) -> Iterator[Line]:
@@ -104,7 +111,7 @@ class _Reader:
             if isinstance(value, list):
                 yield from (post for item in value for post in self._others(item))
             elif not isinstance(value, dict):
-                yield post_from({"text": value})
+                yield post_from(value)  # for its error
             elif (wanted := self._reading.text_column) and chosen(list(_flattened(value)), wanted):
                 yield self._scraped(value)
             elif (posts := posts_in(value)) is not None:
@@ -134,15 +141,18 @@ class _Reader:
 
     def _scraped(self, record: dict[str, Any]) -> Post:
         flat, native = _flattened(record), isinstance(record.get("text"), str)
-        if not (native or self._reading.text_column or self._has_text(flat)) and "text" in record:
-            return post_from(record)  # for its error
+        if not (self._reading.text_column or self._has_text(flat)):
+            if record.keys() <= _NATIVE:
+                return post_from(record)  # for its error
+            if not named("text", flat) or "text" in record:
+                raise unclear(list(flat), 'expected an object with a "text", or another field that holds it')
         filled = tuple(name for name, value in flat.items() if value and isinstance(value, str))
-        post = self._columns(tuple(flat), filled).post(flat, record)
+        columns = self._columns(tuple(flat), filled)
         if not native:
-            return post
-        # In streamer's own form, these names have one meaning.
-        label = answer(record.get("label")) if post.label is None else post.label
-        return replace(post, company=as_text(record.get("company")) or post.company, label=label)
+            return columns.post(flat, record)
+        # In streamer's own form these two names have one meaning, so a wrong value is an error.
+        post = columns.post(flat | {"label": answer(record.get("label")), "company": None}, record)
+        return replace(post, company=as_text(record.get("company")) or post.company)
 
     def _find_columns(self, names: tuple[str, ...], filled: tuple[str, ...]) -> Columns:
         """Records may differ, so the sample shows no more than which fields could hold the text or the key."""
@@ -152,7 +162,7 @@ class _Reader:
 
 def _flattened(record: dict[str, Any]) -> dict[str, Any]:
     """With the fields of inner objects under names such as "user.username"."""
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in record.items():
         if isinstance(value, dict):
             flat |= {f"{name}.{inner}": each for inner, each in value.items()}

@@ -23,7 +23,7 @@ from streamer.formats import weps
 from streamer.formats.columns import Reading
 from streamer.formats.decoding import Line, encoding_of, numbered_lines, starts_as_json
 from streamer.formats.delimited import text_rows
-from streamer.formats.documents import document_texts, json_values
+from streamer.formats.documents import document_texts, is_aside, json_values
 from streamer.formats.records import MOST_LINE, Row
 from streamer.formats.toml import unreadable
 from streamer.formats.workbooks import workbook_rows
@@ -142,6 +142,8 @@ class PostFile:
                     if not (count % 64 or self.is_pipe):
                         self.position = file.tell()
                     yield row
+            if row is None:
+                reading.note("there is no post in it")
         except (InputError, *_DAMAGE) as error:
             problem = "the compressed file is damaged or cut off" if isinstance(error, _DAMAGE) else error
             if row is None:
@@ -217,9 +219,9 @@ def _pieces(text: io.TextIOWrapper) -> Iterator[str]:
 def _json_rows(text: io.TextIOWrapper, reading: Reading) -> Iterator[Row]:
     """JSON Lines, unless the file starts with an array or with an object that goes on below its first line."""
     pieces = _pieces(text)
-    number, first = next(((number, each) for number, each in enumerate(pieces, 1) if each.strip()), (1, ""))
-    if first.lstrip().startswith("[") or _goes_on(first):
-        return json_values(document_texts(first, text.read, number), reading)
+    number, first = next(((number, each) for number, each in enumerate(pieces, 1) if not is_aside(each)), (1, ""))
+    if (in_array := first.lstrip().startswith("[")) or _goes_on(first):
+        return json_values(document_texts(first, text.read, number), reading, in_array=in_array)
     return json_values(numbered_lines(chain([first], pieces), number), reading)
 
 

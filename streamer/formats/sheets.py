@@ -12,7 +12,7 @@ from typing import Any
 
 import msgspec
 
-from streamer.formats.columns import OURS, named
+from streamer.formats.columns import bare, named
 from streamer.formats.records import Row
 from streamer.formats.workbooks import write_workbook
 from streamer.messages import Evidence, Post, Verdict
@@ -67,9 +67,8 @@ class Sheet:
             likeliest = next(iter(named("text", names)), [])
             # `streamer label` must find the text again without being told where.
             clear = bool(likeliest) and (self._holding_text is None or self._holding_text.issuperset(likeliest))
-            added = {_unused(name, names): width for name, width in _ADDED.items()}
-            added |= {} if clear else {_unused(f"{OURS}text", names): _OTHER_WIDTH}
-            header, rows = [*names, *added], self._rows(names, unjudged, with_text=not clear)
+            added = _ADDED if clear else _ADDED | {"streamer_text": _OTHER_WIDTH}
+            header, rows = [*_making_way(names, added), *added], self._rows(names, unjudged, with_text=not clear)
             if suffix == ".xlsx":
                 widths = [_TEXT_WIDTH if name in (self._holding_text or ()) else _OTHER_WIDTH for name in names]
                 write_workbook(path, header, rows, [*widths, *added.values()])
@@ -99,9 +98,7 @@ def reason(verdict: Verdict) -> str:
     answer = "Related" if verdict.related else "Unrelated"
     if verdict.labelled:
         return f"{answer}, as labelled."
-    strongest = sorted((each for each in verdict.evidence if each.kind != "other"), key=lambda each: -abs(each.weight))[
-        :_REASONS
-    ]
+    strongest = [each for each in verdict.evidence if each.kind != "other"][:_REASONS]
     sides = {"For": [each for each in strongest if each.weight > 0], "Against": [e for e in strongest if e.weight < 0]}
     parts = [f"{side}: {'; '.join(map(_phrase, found))}." for side, found in sides.items() if found]
     return " ".join([f"{answer}.", *((parts if verdict.related else parts[::-1]) or ["No evidence either way."])])
@@ -120,12 +117,15 @@ def _cells(post: Post) -> dict[str, Any]:
     return cells | {name: value for name, value in post.extra.items() if name not in cells}
 
 
-def _unused(name: str, taken: Sequence[str]) -> str:
-    """A name that is found before any of the user's that means the same."""
-    role = name.removeprefix(OURS)
-    while name in taken or named(role, [*taken, name])[0][0] != name:
-        name = OURS + name
-    return name
+def _making_way(names: Sequence[str], added: Iterable[str]) -> list[str]:
+    """The user's names, but none that would be mistaken for an added one: a label must go in the right column."""
+    taken, shown = set(map(bare, added)), []
+    for name in names:
+        if bare(name) in taken:
+            while (name := f"original_{name}") in names:
+                pass
+        shown.append(name)
+    return shown
 
 
 def _flat(value: Any) -> Any:

@@ -51,7 +51,7 @@ def table_rows(rows: Iterator[Cells], reading: Reading, *, sheet: str = "", deli
         raise InputError(f"wider than the limit of {MOST_COLUMNS:,} columns")
     names = _distinct(header)
     # Files that were joined end to end repeat their header.
-    rest = (row for row in chain(body, filter(_filled, rows)) if row[1] != header)
+    rest = (row for row in chain(body, filter(_filled, rows)) if row[1] != header or len(header) == 1)
     first = list(islice(rest, _SAMPLE_ROWS))
     columns = Columns(names, [dict(zip(names, cells, strict=False)) for cells in cells_of(first)], reading)
     for number, cells in chain(first, rest):
@@ -64,9 +64,8 @@ def table_rows(rows: Iterator[Cells], reading: Reading, *, sheet: str = "", deli
             if beyond:
                 row[names[-1]] = delimiter.join(map(as_text, [row[names[-1]], *beyond]))
                 if columns.roles["text"] != names[-1]:
-                    raise InputError(
-                        f"{len(cells)} cells, but the header has {len(names)}; put text that holds the separator in quotes"
-                    )
+                    fix = "put text that holds the separator in quotes"
+                    raise InputError(f"{len(cells)} cells, but the header has {len(names)}; {fix}")
             yield Row(number, columns.post(row), columns.own(row), sheet)
         except InputError as error:
             yield Row(number, error, columns.own(row), sheet)

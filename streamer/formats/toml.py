@@ -3,7 +3,6 @@
 import re
 import tomllib
 from contextlib import suppress
-from functools import partial
 from pathlib import Path
 from typing import Any, TypeVar
 
@@ -48,7 +47,10 @@ def unreadable(path: Path, error: OSError) -> str:
 
 def parse_toml(path: Path, text: str, kind: type[T]) -> T:
     """Any `Path` in the result is taken from the folder of the file."""
-    convert = partial(msgspec.convert, type=kind, dec_hook=lambda _, value: path.parent / Path(value).expanduser())
+
+    def convert(table: Any) -> T:
+        return msgspec.convert(table, kind, dec_hook=lambda _, value: path.parent / Path(value).expanduser())
+
     try:
         typed = tomllib.loads(text)
         with suppress(msgspec.ValidationError):

@@ -12,6 +12,7 @@ from streamer.messages import Company, Post, Verdict
 from streamer.text import URL
 
 _TWEET = re.compile(r"[^\t{]+\t *\d+ *\t *\d+ *\t")
+_ROW = re.compile(r"[^\t]+\t *\d{1,18} *\t[^\t]*\t")
 _LABELS = {"TRUE": True, "FALSE": False, "UNKNOWN": None, "": None}
 _URL_TABLE = "short2long_url_table.tsv"
 
@@ -63,15 +64,17 @@ def run_line(verdict: Verdict) -> bytes:
 
 
 def _tweet(line: str, links: dict[str, str]) -> Post:
-    if not is_tweet(line):
+    if not _ROW.match(line):
         raise InputError("expected entity, tweet number, tweet id and text, separated by tabs")
     entity, number, id_, text, label, *_ = *line.rstrip("\r\n").split("\t"), ""
+    if not (text or id_.strip().isdigit()):  # as in one row of the trial data
+        id_, text = "", id_
     if (label := label.strip().upper()) not in _LABELS:
         raise InputError(f'column 5 is "{label[:40]}", but a label is TRUE, FALSE or UNKNOWN')
     check_length(text)
     urls = tuple(links.get(url.rstrip(".,;:!?)\"'"), url) for url in URL.findall(text))
     extra = {"entity": entity.strip(), "number": int(number)}
-    return Post(text, id_.strip(), entity.strip(), links=urls, label=_LABELS[label], extra=extra)
+    return Post(text, id_.strip() or None, entity.strip(), links=urls, label=_LABELS[label], extra=extra)
 
 
 def _expansions(table: Path) -> dict[str, str]:

@@ -41,7 +41,7 @@ def workbook_rows(file: IO[bytes], reading: Reading) -> Iterator[Row]:
         names = [each.name for each in shown if each.typ == SheetTypeEnum.WorkSheet]
         heights = {}
         for name in names:
-            sheet = book.get_sheet_by_name(name)
+            sheet = book.get_sheet_by_name(name, load_merged_cells=False)
             head = take_head(rows := _rows(sheet))
             if find_header(cells_of(head), reading.text_column):
                 yield from table_rows(chain(head, rows), reading, sheet=name)
@@ -49,7 +49,7 @@ def workbook_rows(file: IO[bytes], reading: Reading) -> Iterator[Row]:
                 heights[name] = sheet.height
         if heights and len(heights) == len(names):
             name = max(heights, key=heights.__getitem__)
-            yield from table_rows(_rows(book.get_sheet_by_name(name)), reading, sheet=name)
+            yield from table_rows(_rows(book.get_sheet_by_name(name, load_merged_cells=False)), reading, sheet=name)
     except (CalamineError, zipfile.BadZipFile, RuntimeError) as error:
         raise InputError(f"not a workbook that can be read ({error}); save it again as xlsx or CSV") from error
 
@@ -63,7 +63,7 @@ def write_workbook(path: Path, header: Sequence[str], rows: Iterable[Sequence[An
         book = Workbook(file, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})
         book.set_properties({"created": datetime(2000, 1, 1)})  # so that two runs give the same bytes
         bold = book.add_format({"bold": True})
-        dates = {date: "yyyy-mm-dd", datetime: "yyyy-mm-dd hh:mm:ss"}
+        dates: dict[type, str] = {date: "yyyy-mm-dd", datetime: "yyyy-mm-dd hh:mm:ss"}
         styles = {kind: book.add_format({"num_format": pattern}) for kind, pattern in dates.items()}
         while (first := list(islice(rest, 1))) or not book.worksheets():
             sheet, number = book.add_worksheet(), 0
