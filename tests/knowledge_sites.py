@@ -18,7 +18,7 @@ HTML = {"Content-Type": "text/html"}
 class Server:
     """`routes` maps a path to HTML, to (status, headers, body), or to a function of the query that gives either."""
 
-    def __init__(self, routes, host="127.0.0.1", port=0):
+    def __init__(self, routes, host="127.0.0.1", port=0, tls=None):
         self.routes, self.requests = routes, []
         outer = self
 
@@ -41,6 +41,8 @@ class Server:
                 pass
 
         self._server = ThreadingHTTPServer((host, port), Handler)
+        if tls:
+            self._server.socket = tls.wrap_socket(self._server.socket, server_side=True)
         self.port = self._server.server_port
         self.url = f"http://{host}:{self.port}"
         threading.Thread(target=self._server.serve_forever, args=(0.01,), daemon=True).start()

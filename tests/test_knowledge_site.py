@@ -4,11 +4,14 @@
 
 import gzip
 import json
+import ssl
+import subprocess
 import time
 from ipaddress import ip_address
 
 import httpx
 import pytest
+from conftest import need_program
 from hypothesis import given
 from hypothesis import strategies as st
 from knowledge_sites import HTML, company_site, links, redirect, serve, wordnet  # noqa: F401
@@ -31,11 +34,11 @@ async def look_up(host):
     return [ip_address(INSIDE if host == INSIDE or host.startswith("inside.") else OUTSIDE)]
 
 
-async def crawl(server, path="/", host="lemon.test", look_up=look_up, **limits):
+async def crawl(server, path="/", host="lemon.test", look_up=look_up, scheme="http", **limits):
     guard = Guard(host, look_up, lambda address: str(address) == OUTSIDE)
     async with new_client("", guard) as client:
         done = Crawl(client, Company("Lemon"), Limits(**limits))
-        await done.run(httpx.URL(f"http://{host}:{server.port}{path}"))
+        await done.run(httpx.URL(f"{scheme}://{host}:{server.port}{path}"))
     return done
 
 
@@ -174,6 +177,26 @@ async def test_the_users_own_private_site_is_read_but_not_by_way_of_a_public_one
     with pytest.raises(ServiceError, match="private address"):
         await crawl(private, host=INSIDE)
     assert "/secret" not in private.paths
+
+
+async def test_a_certificate_is_checked_against_each_name_though_the_address_is_pinned(serve, certificate):
+    site = serve({"/a": "text"}, tls=certificate)
+    site.routes["/"] = links("/a", f"https://shop.lemon.test:{site.port}/a")
+    done = await crawl(site, scheme="https")
+    assert read(done) == ["/", "/a"]
+    assert "certificate" in done.skipped[0]
+
+
+@pytest.fixture
+def certificate(tmp_path, monkeypatch):
+    """For lemon.test alone, and trusted for the length of the test."""
+    cert, key = tmp_path / "cert.pem", tmp_path / "key.pem"
+    request = "req -x509 -newkey rsa:2048 -nodes -subj /CN=lemon.test -addext subjectAltName=DNS:lemon.test"
+    subprocess.run([need_program("openssl"), *request.split(), "-out", cert, "-keyout", key], capture_output=True)
+    monkeypatch.setenv("SSL_CERT_FILE", str(cert))
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.load_cert_chain(cert, key)
+    return context
 
 
 def test_addresses_are_classed_without_any_connection():
