@@ -1,5 +1,6 @@
 """`streamer evaluate`."""
 
+import os
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -21,7 +22,7 @@ from streamer.evaluation.trials import FEWEST_SCORED
 from streamer.formats import PostFile, Problems, read_companies
 
 _Count = Annotated[int, Parameter(validator=validators.Number(gte=1))]
-_IN_BRIEF = {"f1_related": "F1 related", "f1_unrelated": "F1 unrelated", "reliability": "R", "sensitivity": "S"}
+_IN_BRIEF = {"f1_related": "F1 yes", "f1_unrelated": "F1 no", "reliability": "R", "sensitivity": "S"}
 
 
 def evaluate(
@@ -94,6 +95,8 @@ def _check_writable(report: Path, inputs: list[Path | None]) -> None:
         raise SettingsError(f"{report}: the report is a web page; give --report a file name that ends in .html")
     if not report.parent.is_dir():
         raise SettingsError(f"{report}: there is no folder {report.parent}; make it, or give --report another name")
+    if not os.access(report if report.exists() else report.parent, os.W_OK):
+        raise SettingsError(f"{report} cannot be written; check its permissions, or give --report another name")
     if report.exists() and any(path and path.exists() and report.samefile(path) for path in inputs):
         raise SettingsError(f"{report} is also an input, and would be overwritten; give --report another name")
 
@@ -123,13 +126,14 @@ def _progress(total: int) -> Iterator[Callable[[float], None]]:
 def _show(report: Report) -> None:
     out = Console(markup=False, highlight=False, emoji=False)
     out.print(report.scope)
-    for title, rows in (("All companies", report.overall), ("Ambiguous names", report.ambiguous)):
-        table = _table(title, "Accuracy (95% interval)", *_IN_BRIEF.values(), "Undecided", "Paper")
+    out.print("F1 is for the related (yes) and unrelated (no) classes. R is reliability, and S sensitivity.")
+    for title, rows in (("All names", report.overall), ("Ambiguous", report.ambiguous)):
+        table = _table(title, "Accuracy [95%]", *_IN_BRIEF.values(), "Undec.", "Paper")
         for name, row in rows.items():
             undecided = f"{row['undecided'].mean:.0%}" if "undecided" in row and row["undecided"].mean else ""
             paper = str(report.paper.get(name, "")) if rows is report.overall else ""
             brief = [f"{row[measure].mean:.3f}" if measure in row else "" for measure in _IN_BRIEF]
-            name = "p² + (1-p)²" if name == "random_expected" else name
+            name = "p² + (1-p)²" if name == "random_expected" else name.replace("_", " ")
             table.add_row(name, str(row["accuracy"]), *brief, undecided, paper, end_section="²" in name)
         if rows:
             out.print(table)
@@ -141,12 +145,12 @@ def _show(report: Report) -> None:
     out.print(table)
     table = _table("The paper's claims", "Paper", "Here", "Outcome")
     for claim in report.claims:
-        table.add_row(claim.text, f"{claim.paper:.2f}", str(claim.measured or ""), claim.outcome)
+        table.add_row(claim.text, f"{claim.paper:.2f}" if claim.paper else "", str(claim.measured or ""), claim.outcome)
     out.print(table)
     for note in report.notes:
         out.print(f"- {printable(note)}", soft_wrap=True)
 
 
 def _table(first: str, *others: str) -> Table:
-    columns = Column(first, overflow="fold"), *(Column(title, justify="right") for title in others)
-    return Table(*columns, box=box.SIMPLE, pad_edge=False, collapse_padding=True)
+    columns = Column(first, overflow="fold"), *(Column(title, justify="right", no_wrap=True) for title in others)
+    return Table(*columns, box=box.SIMPLE, padding=(0, 0, 0, 1), pad_edge=False)

@@ -14,6 +14,7 @@ PAPER = {"BP1": 0.43, "BP2": 0.46, "BPR": 0.73, "BPRA1": 0.84, "BPRA2": 0.79, "B
 _ORDERS = (
     ("BPR", "BP1", "BPR beats BP1"),
     ("BPRA1", "BPR", "BPRA1 beats BPR"),
+    ("BPRA1", "no_stream", "Words from the stream help: BPRA1 beats itself without them"),
     ("BPRA1", "BPRA3", "A basic profile is a better start than none: BPRA1 beats BPRA3"),
     ("BPRA3", "BPR", "The stream helps even with no profile: BPRA3 beats BPR"),
     ("BP2", "BP1", "Homepage keywords harm the basic profile: BP2 beats BP1"),
@@ -26,7 +27,7 @@ Outcome = Literal["holds", "fails", "unclear", "untested"]
 
 class Claim(Struct, frozen=True):
     text: str
-    paper: float
+    paper: float | None
     measured: Mean | None
     """A difference in accuracy, or the share of errors cut."""
     outcome: Outcome
@@ -41,7 +42,8 @@ def check_claims(companies: Sequence[Findings], *, homepages: bool) -> list[Clai
         measured = (
             over_companies(gains(better, worse)) if homepages or {better, worse} not in _NEEDS_HOMEPAGES else None
         )
-        claims.append(Claim(text, round(PAPER[better] - PAPER[worse], 2), measured, outcome(measured, 0)))
+        claimed = round(PAPER[better] - PAPER[worse], 2) if worse in PAPER else None
+        claims.append(Claim(text, claimed, measured, outcome(measured, 0)))
     errors = [1 - each.scores["BPR"]["accuracy"] for each in companies]
     cut = ratio_over_companies(gains("BPRA1", "BPR"), errors) if any(errors) else None
     claimed = round((PAPER["BPRA1"] - PAPER["BPR"]) / (1 - PAPER["BPR"]), 2)

@@ -3,7 +3,7 @@
 import io
 import warnings
 from collections.abc import Callable
-from statistics import fmean, median
+from statistics import fmean
 from typing import Any
 
 import matplotlib
@@ -18,7 +18,10 @@ from streamer.evaluation.report import Report
 
 # Okabe and Ito's colours, which stay apart for the colour-blind.
 _GREY, _ORANGE, _BLUE, _GREEN, _PURPLE = "#8a8f98", "#e69f00", "#0072b2", "#009e73", "#cc79a7"
+_SKY = "#56b4e9"
 _METHOD_COLOURS = {"active": _PURPLE, "semantic": _GREEN}
+_MARKS = {"BP1": ("s", _GREY), "BPR": ("^", _ORANGE), "BPRA1": ("o", _BLUE), "semantic": ("D", _GREEN)}
+_FITTED_RANKS = 200
 _LONGEST_NAME = 20
 _MOST_NAMED = 70
 _STYLE: dict[Any, Any] = {
@@ -75,7 +78,7 @@ def _by_company(axes: Axes, report: Report) -> list[int]:
 def _relatedness(axes: Axes, report: Report) -> None:
     places = _by_company(axes, report)
     axes.axhspan(*AMBIGUOUS, color=_ORANGE, alpha=0.08, linewidth=0, label="ambiguous")
-    axes.bar(places, [each.relatedness for each in report.companies], 0.7, color=_BLUE, label="by all labels")
+    axes.bar(places, [each.relatedness for each in report.companies], 0.7, color=_SKY, label="by all labels")
     estimates = np.array([each.estimated_relatedness for each in report.companies])
     label = f"by {report.labels_per_company} labels, for each seed"
     axes.plot(np.repeat(places, report.seeds), estimates.ravel(), "_", color="black", label=label)
@@ -85,15 +88,11 @@ def _relatedness(axes: Axes, report: Report) -> None:
 
 def _accuracy(axes: Axes, report: Report) -> None:
     places = _by_company(axes, report)
-    for name, style, colour in (
-        ("BP1", "s", _GREY),
-        ("BPR", "^", _ORANGE),
-        ("BPRA1", "o", _BLUE),
-        ("semantic", "D", _GREEN),
-    ):
+    for place, (name, (style, colour)) in enumerate(_MARKS.items()):
         if name in report.overall:
             values = [each.scores[name]["accuracy"] for each in report.companies]
-            axes.plot(places, values, style, color=colour, markersize=5, alpha=0.85, label=name)
+            beside = np.add(places, 0.16 * (place - 1.5))  # equal scores would hide each other
+            axes.plot(beside, values, style, color=colour, markersize=4.5, label=name)
     axes.set(ylabel="Accuracy", ylim=(-0.02, 1.03))
 
 
@@ -109,7 +108,7 @@ def _overlap(axes: Axes, report: Report) -> None:
 
 def _table3(axes: Axes, report: Report) -> None:
     places = np.arange(len(report.paper))
-    bars = axes.bar(places - 0.27, list(report.paper.values()), 0.27, color=_GREY, label="the paper, on other posts")
+    bars = axes.bar(places - 0.27, list(report.paper.values()), 0.27, color=_GREY, label="the paper")
     axes.bar_label(bars, fmt="{:.2f}", padding=2)
     for shift, table, colour, label in (
         (0, report.overall, _BLUE, "all companies"),
@@ -135,13 +134,20 @@ def _frequencies(axes: Axes, report: Report) -> None:
         ranks = np.flatnonzero(np.diff(counts, prepend=0) | np.diff(counts, append=0))
         label = None if place else "each company"
         axes.loglog(ranks + 1, np.take(counts, ranks), color=_BLUE, alpha=0.3, linewidth=1, label=label)
-    if companies:
-        top = median(counts[0] for counts in companies)
-        axes.loglog([1, top], [top, 1], "--", color="black", label="1 / rank")
+    if companies := [counts for counts in companies if len(counts) > 1]:
+        _power_law(axes, companies)
     for axis in (axes.xaxis, axes.yaxis):
         axis.set_major_formatter(StrMethodFormatter("{x:g}"))
         axis.set_minor_formatter(NullFormatter())
     axes.set(xlabel="Rank of the word", ylabel="Posts that have it")
+
+
+def _power_law(axes: Axes, companies: list[list[int]]) -> None:
+    """The median of the companies' straight lines through their commonest words."""
+    tops = [counts[:_FITTED_RANKS] for counts in companies]
+    slope, height = np.median([np.polyfit(np.log(np.arange(len(top)) + 1), np.log(top), 1) for top in tops], 0)
+    ranks = np.array([1, max(map(len, tops))])
+    axes.loglog(ranks, np.exp(height) * ranks**slope, "--", color="black", label=f"power law, exponent {slope:.2f}")
 
 
 def _errors(axes: Axes, report: Report) -> None:

@@ -19,6 +19,7 @@ PAPER_CLASSIFIERS = {
     "BPRA1": "Active profile grown from BP2",
     "BPRA2": "Active profile grown from BP1",
     "BPRA3": "Active profile grown from nothing",
+    "no_stream": "BPRA1 with nothing learned from the stream",
     "random": "Related with probability p",
     "random_expected": "p² + (1 − p)²",
 }

@@ -1,5 +1,6 @@
 """All of one company's trials, and a company on each core."""
 
+import gc
 import multiprocessing
 import os
 import signal
@@ -7,8 +8,8 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor, as_completed
 from functools import cache
-from itertools import islice
 from pathlib import Path
+from threading import Thread
 
 import numpy as np
 from msgspec import Struct
@@ -18,14 +19,13 @@ from streamer.evaluation.cases import AMBIGUOUS, Case
 from streamer.evaluation.diagnosis import Diagnosis, diagnose
 from streamer.evaluation.scores import Scores, averaged
 from streamer.evaluation.trials import Plan, Trial
-from streamer.model.odds import Array
-from streamer.model.semantic.vectors import WIDTH, Encoder, Passage
+from streamer.evaluation.workshop import Workshop
+from streamer.model.semantic.vectors import Encoder
 
 BINS = 10
 _MOST_WORKERS = 8
 _POSTS_FOR_A_WORKER = 2000
 """With fewer, starting a process takes longer than the work."""
-_MOST_REMEMBERED = 40_000
 
 
 class Findings(Struct, frozen=True):
@@ -69,14 +69,22 @@ def run_cases(cases: Sequence[Case], plan: Plan, advance: Callable[[float], None
 def _set_up_worker() -> None:
     signal.signal(signal.SIGINT, signal.SIG_DFL)  # Ctrl-C ends it at once, with no traceback
     threadpool_limits(1)
+    gc.set_threshold(100_000)  # verdicts come by the million, and hold no cycles
+    Thread(target=_end_with_parent, daemon=True).start()
+
+
+def _end_with_parent() -> None:
+    """A worker whose parent is killed would otherwise wait for more work for ever."""
+    if parent := multiprocessing.parent_process():
+        parent.join()
+        os._exit(1)
 
 
 def _run(case: Case, plan: Plan, advance: Callable[[float], None] = lambda _: None) -> Findings:
-    encoder = _Remembering(loaded) if (loaded := _encoder(plan)) else None
-    scores, estimates = defaultdict(list), []
+    workshop, scores, estimates = Workshop(_encoder(plan)), defaultdict(list), []
     bins = {method: np.zeros((BINS, 3)) for method in plan.learners}
     for seed in range(plan.seeds):
-        trial = Trial(case, plan, seed, encoder)
+        trial = Trial(case, plan, seed, workshop)
         for name, each in trial.scores().items():
             scores[name].append(each)
         estimates.append(trial.relatedness)
@@ -108,23 +116,3 @@ def _encoder(plan: Plan) -> Encoder | None:
     from streamer.encoder import MiniLM  # onnxruntime is slow to import
 
     return MiniLM(Path(plan.encoder) if plan.encoder else None)
-
-
-class _Remembering:
-    """Every seed asks for much the same passages."""
-
-    def __init__(self, encoder: Encoder) -> None:
-        self.table, self._encoder = encoder.table, encoder
-        self._tokens = cache(encoder.tokens)
-        self._vectors: dict[Passage, Array] = {}
-
-    def tokens(self, text: str) -> tuple[int, ...]:
-        return self._tokens(text)
-
-    def encode(self, passages: Sequence[Passage]) -> Array:
-        new = [each for each in dict.fromkeys(passages) if each not in self._vectors]
-        encoded = dict(zip(new, self._encoder.encode(new), strict=True))
-        self._vectors.update(islice(encoded.items(), _MOST_REMEMBERED - len(self._vectors)))
-        return np.reshape(
-            [encoded[each] if each in encoded else self._vectors[each] for each in passages], (-1, 2, WIDTH)
-        )

@@ -37,7 +37,7 @@ class Mean(Struct, frozen=True):
     high: float | None = None
 
     def __str__(self) -> str:
-        return f"{self.mean:.3f}" + ("" if self.low is None else f" ({self.low:.3f} to {self.high:.3f})")
+        return f"{self.mean:.3f}" + ("" if self.low is None else f" [{self.low:.2f}, {self.high:.2f}]")
 
 
 def score(truths: Sequence[bool], answers: Sequence[bool | None]) -> Scores:

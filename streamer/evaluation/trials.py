@@ -9,11 +9,11 @@ from msgspec.structs import replace
 
 from streamer.evaluation.cases import Case
 from streamer.evaluation.scores import Scores, score
+from streamer.evaluation.workshop import Workshop
 from streamer.messages import Company, Label, Method, Post, Verdict
-from streamer.model import Classifier, Memory, Recipe, learn
+from streamer.model import Classifier, Memory, learn
 from streamer.model.asking import ask
 from streamer.model.memory import Taught
-from streamer.model.semantic.vectors import Encoder
 
 FEWEST_SCORED = 10
 LABEL_STEPS = (0, 10, 20, 50, 100)
@@ -38,12 +38,12 @@ class Plan(Struct, frozen=True):
 
 
 class Trial:
-    def __init__(self, case: Case, plan: Plan, seed: int, encoder: Encoder | None) -> None:
-        self.case, self._plan, self._encoder = case, plan, encoder
+    def __init__(self, case: Case, plan: Plan, seed: int, workshop: Workshop) -> None:
+        self.case, self._plan, self._make = case, plan, workshop.classifier
         # By the company too, so that its draw does not depend on which others are in the file.
         self._seed = f"{seed} {case.company.id}"
-        self._drawn = random.Random(self._seed).sample(case.labelled, plan.labels)
-        keys = {post.key for post in self._drawn}
+        self.drawn = random.Random(self._seed).sample(case.labelled, plan.labels)
+        keys = {post.key for post in self.drawn}
         self._rest = [post for post in case.posts if post.key not in keys]
         self.scored = [post for post in self._rest if post.key in case.labels]
         self.truths = [case.labels[post.key] for post in self.scored]
@@ -59,13 +59,17 @@ class Trial:
         scores["BPR"] = self._score(self._paper(company, "relatedness").judge(self.scored))
         scores["BPRA1"] = self._score(self.bpra1_verdicts)
         scores["BPRA3"] = self._score(self._paper(nameless, "active").judge(self.scored))
+        scores["no_stream"] = self._score(self._paper(self._lean, "active", stream=False).judge(self.scored))
         scores["BP1"], scores["BPRA2"] = scores["BP2"], scores["BPRA1"]
         if company.gathered.homepage:
             scores["BP1"] = self._score(self._paper(company, "basic").judge(self.scored), abstaining=True)
             scores["BPRA2"] = self._score(self._paper(company, "active").judge(self.scored))
         scores["random"] = score(self.truths, [coin.random() < p for _ in self.scored])
         scores["random_expected"] = {"accuracy": p**2 + (1 - p) ** 2}
-        return scores | {method: self._score(verdicts) for method, verdicts in self.one_pass.items()}
+        scores |= {method: self._score(verdicts) for method, verdicts in self.one_pass.items()}
+        # The daemon keeps these as related, and they are scored so.
+        scores["basic"]["undecided"] = self._score(self.one_pass["basic"], abstaining=True)["undecided"]
+        return scores
 
     @cached_property
     def bpra1(self) -> Classifier:
@@ -81,8 +85,8 @@ class Trial:
         verdicts = {}
         methods: tuple[Method, ...] = ("basic", "relatedness", *self._plan.learners)
         for method in methods:
-            classifier = Classifier(self.case.company, Recipe(method, self._encoder))
-            classifier.teach([self._label(post, random=True) for post in self._drawn])
+            classifier = self._make(self.case.company, method)
+            classifier.teach([self._label(post, random=True) for post in self.drawn])
             classifier.follow(self.case.stream)
             verdicts[method] = [each for each in classifier.follow(self._rest) if each.post.key in self.case.labels]
         return verdicts
@@ -93,10 +97,10 @@ class Trial:
         half = min(_CURVE_POSTS, len(shuffled) // 2)
         held_out, pool, curves = shuffled[:half], shuffled[half : half + _CURVE_POSTS], {}
         for method in self._plan.learners:
-            start = Classifier(self.case.company, Recipe(method, self._encoder))
+            start = self._make(self.case.company, method)
             start.follow(pool)
             for name, asked in (("random", False), ("review", True)):
-                classifier = Classifier(start.company, start.recipe, start.memory)
+                classifier = self._make(start.company, method, start.memory)
                 curves[f"{method}, {name}"] = {
                     spent: self._score(classifier.judge(held_out))["accuracy"]
                     for spent in self._teaching(classifier, pool, asked=asked)
@@ -117,11 +121,11 @@ class Trial:
                 del waiting[label.post.key]
             yield step
 
-    def _paper(self, company: Company, method: Method) -> Classifier:
+    def _paper(self, company: Company, method: Method, *, stream: bool = True) -> Classifier:
         """The labels set relatedness and nothing else, and the whole stream is learned before any post is scored."""
         taught = Taught(votes=(self._related, self._plan.labels - self._related))
-        classifier = Classifier(company, Recipe(method), Memory(taught=taught))
-        if method == "active":
+        classifier = self._make(company, method, Memory(taught=taught))
+        if method == "active" and stream:
             classifier.follow(self.case.stream or self._rest)
             for _ in range(2):  # the window that is open, and the one that is on its way to the learner
                 classifier.turn(learn(classifier.lesson))
