@@ -7,7 +7,8 @@ from msgspec import Struct
 
 from streamer.analysis.analysis import Analysis
 from streamer.messages import Company
-from streamer.model.reading import kind_of
+from streamer.model.reading import AUTHOR, LINK, kind_of
+from streamer.text import phrase_terms
 
 SOURCES = {
     "keyword": "Your keywords",
@@ -56,11 +57,11 @@ def keywords(analysis: Analysis, company: Company, most: int) -> Keywords:
     third = len(recent) // 3
     lately = Counter(term for terms in recent[:third] for term in terms)
     earlier = Counter(term for terms in recent[third:] for term in terms)
-    found = defaultdict[str, list[Entry]](list)
+    found, banned = defaultdict[str, list[Entry]](list), _banned_terms(company)
     for term, keyword in classifier.scorer.profile.items():
         learned = keyword.source in LEARNED
         # What was learned of a banned word is still remembered, though it no longer counts.
-        if learned and (abs(keyword.weight) < _FAINT or _is_banned(term, company, classifier.reader.ignored)):
+        if learned and (abs(keyword.weight) < _FAINT or not banned.isdisjoint((term, *term.split()))):
             continue
         trend = _trend(lately[term], earlier[term]) if learned and len(recent) >= _FEWEST_POSTS else None
         entry = Entry(keyword.spelling, kind_of(term), round(keyword.weight, 3), lately[term] + earlier[term], trend)
@@ -74,10 +75,9 @@ def keywords(analysis: Analysis, company: Company, most: int) -> Keywords:
     )
 
 
-def _is_banned(term: str, company: Company, ignored: set[str]) -> bool:
-    if kind_of(term) != "word":
-        return term[1:] in {each.lower().lstrip("@") for each in company.banned}
-    return term in ignored or not {each.lower() for each in company.banned}.isdisjoint(term.split())
+def _banned_terms(company: Company) -> set[str]:
+    words = {term for each in company.banned for term in phrase_terms(each)}
+    return words | {mark + each.lower().lstrip("@") for each in company.banned for mark in (AUTHOR, LINK)}
 
 
 def _trend(lately: int, earlier: int) -> Trend:

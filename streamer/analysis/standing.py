@@ -14,12 +14,12 @@ from streamer.store import Selection, Store, Stored
 from streamer.store.browsing import DAYS
 from streamer.text import plain
 
-GOOD_ENOUGH = 0.85
-"""A company needs labels until the low end of its estimated accuracy reaches this."""
+ENOUGH_LABELS, GOOD_ENOUGH = 20, 0.85
+"""A company needs labels until it has this many, and the low end of its estimated accuracy reaches this."""
 
 DAY = 86_400
 _STEPS = (1, 2, 5, 15, 30, 60, 120, 300, 900, 1800, 3600, 7200, 21_600, DAY, 7 * DAY, 30 * DAY, 365 * DAY, 3650 * DAY)
-_FEWEST_DAYS = 3
+_FEWEST_DAYS, _FEWEST_BUCKETS = 3, 16
 _LATEST = 500
 
 
@@ -39,7 +39,7 @@ class Standing(Struct, frozen=True):
 
     @property
     def needs_labels(self) -> bool:
-        return bool(self.need and self.estimate and self.estimate.low < GOOD_ENOUGH)
+        return bool(self.need and self.estimate and (self.labels < ENOUGH_LABELS or self.estimate.low < GOOD_ENOUGH))
 
 
 class Volume(Struct, frozen=True):
@@ -82,9 +82,11 @@ def volume(store: Store, company: str) -> Volume | None:
         return None
     times = [time_of(each) for each in latest]
     step = next((step for step in _STEPS if max(times) // step - min(times) // step < DAYS), _STEPS[-1])
-    first, counts = max(times) // step - DAYS + 1, [[0, 0] for _ in range(DAYS)]
+    last = int(max(times) // step)
+    first = min(int(min(times) // step), last - _FEWEST_BUCKETS + 1)
+    counts = [[0, 0] for _ in range(first, last + 1)]
     for moment, each in zip(times, latest, strict=True):
-        bucket = counts[max(0, int(moment // step - first))]
+        bucket = counts[int(moment // step) - first]
         bucket[0] += 1
         bucket[1] += each.verdict.related
     return Volume(first * step, step, [(posts, related) for posts, related in counts])

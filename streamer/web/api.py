@@ -10,6 +10,7 @@ from typing import Annotated, Any
 import msgspec
 from msgspec import Meta
 from msgspec.structs import asdict
+from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import Response, StreamingResponse
 from starlette.routing import Route
@@ -17,7 +18,7 @@ from starlette.routing import Route
 from streamer.analysis.editing import PREVIEWED, edited, preview
 from streamer.analysis.keywords import keywords
 from streamer.analysis.standing import standings, volume
-from streamer.errors import InputError
+from streamer.errors import InputError, StoreError
 from streamer.formats import open_output
 from streamer.formats.records import post_from
 from streamer.query import compile_query
@@ -149,9 +150,11 @@ async def apply_rule(request: Request) -> Response:
 async def query(request: Request) -> Response:
     desk, asked = desk_of(request), in_address(request, asking.Querying)
     company = await desk.company(asked.company)
-    return reply(
-        await desk.run(compile_query, desk.store, company.id, dialect=asked.dialect, most_lost=asked.most_lost)
-    )
+    try:
+        found = await desk.run(compile_query, desk.store, company.id, dialect=asked.dialect, most_lost=asked.most_lost)
+    except StoreError as error:  # too few posts, which asking again will not mend
+        raise HTTPException(409, str(error)) from error
+    return reply(found)
 
 
 async def rejudge(request: Request) -> Response:

@@ -48,7 +48,7 @@ class Answer(About, frozen=True):
 
 
 class Profiling(About, frozen=True):
-    most: Annotated[int, Meta(ge=1, le=10_000)] = 40
+    most: Annotated[int, Meta(ge=1, le=10_000)] = 30
 
 
 class Ruling(About, frozen=True):

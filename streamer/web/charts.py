@@ -5,9 +5,9 @@ import time
 from msgspec import Struct
 
 from streamer.analysis.standing import DAY, Volume
+from streamer.messages import Evidence, Verdict
 
 _UNITS = ((365 * DAY, "year"), (DAY, "day"), (3600, "hour"), (60, "minute"), (1, "second"))
-_FULL_WEIGHT = 4
 
 
 class Bar(Struct, frozen=True):
@@ -46,9 +46,10 @@ def period(volume: Volume) -> str:
     return f"in {volume.step // seconds} {unit}s"
 
 
-def reach(weight: float) -> float:
-    """How far a weight's bar goes from the middle."""
-    return round(50 * min(1, max(0.03, abs(weight) / _FULL_WEIGHT)), 1)
+def reach(evidence: Evidence, verdict: Verdict) -> float:
+    """How far its bar goes from the middle. The strongest fills its side, unless all are weak."""
+    full = max(1, *(abs(each.weight) for each in verdict.evidence))
+    return round(50 * max(0.03, abs(evidence.weight) / full), 1)
 
 
 def on_scale(accuracy: float) -> float:

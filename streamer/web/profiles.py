@@ -9,7 +9,7 @@ from starlette.responses import Response
 from starlette.routing import Route
 
 from streamer.analysis.editing import PREVIEWED, edited, preview
-from streamer.analysis.keywords import LEARNED, SOURCES, keywords
+from streamer.analysis.keywords import LEARNED, keywords
 from streamer.errors import InputError, StreamerError
 from streamer.messages import Company, Post
 from streamer.query import compile_query
@@ -35,9 +35,7 @@ async def profile(request: Request) -> Response:
     desk, asked, company = desk_of(request), in_address(request, _Viewing), await chosen(request)
     found = await desk.run(keywords, desk.analysis, company, asked.most)
     tried = await desk.run(desk.analysis.judge, [Post(asked.text, company=company.id)]) if asked.text else [[]]
-    return await page(
-        request, "profile", company=company, found=found, asked=asked, tried=tried[0], titles=SOURCES, learned=LEARNED
-    )
+    return await page(request, "profile", company=company, found=found, asked=asked, tried=tried[0], learned=LEARNED)
 
 
 async def query(request: Request) -> Response:

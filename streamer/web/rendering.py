@@ -10,6 +10,7 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 
+from streamer.analysis.keywords import SOURCES
 from streamer.analysis.marking import pieces
 from streamer.analysis.standing import time_of
 from streamer.errors import StoreError
@@ -42,13 +43,13 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.globals.update(address=address, pieces=pieces, charts=charts, time_of=time_of)
+_TEMPLATES.globals.update(address=address, pieces=pieces, charts=charts, time_of=time_of, sources=SOURCES)
 _TEMPLATES.filters.update(
     web_link=web_link,
     counted=counted,
     number="{:,}".format,
     percent="{:.0%}".format,
-    signed=lambda weight: f"{weight:+.1f}".replace("-", "−"),
+    signed=lambda weight: f"{weight:+.2f}".replace("-", "−"),
     sentence=lambda text: text[:1].upper() + text[1:] + "." * (text[-1:] not in ".?"),
     moment=lambda seconds: time.strftime("%d %b %Y, %H:%M UTC", time.gmtime(seconds)).lstrip("0"),
 )
