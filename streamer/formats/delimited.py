@@ -13,15 +13,20 @@ from streamer.formats.records import MOST_LINE, Row, check_length
 from streamer.formats.tables import Cells, cells_of, find_header, table_rows, take_head
 from streamer.messages import Post
 
+MOST_COLUMNS = 16_000
+
 _DELIMITERS = "\t,;|"
 _REGULAR = 0.8
+_LOOKED_AT = 15_000
+"""Characters of each line, when choosing the delimiter."""
 
 csv.field_size_limit(sys.maxsize)  # a row has a limit of its own
 
 
 def text_rows(head: Sequence[Line], rest: Iterator[Line], reading: Reading, *, is_table: bool) -> Iterator[Row]:
     """Unless its name says that it `is_table`, a file that does not look like one has a post on each line."""
-    tables = {each: cells_of(take_head(_split(iter(head), each))) for each in _DELIMITERS}
+    beginnings = [(number, line[:_LOOKED_AT]) for number, line in head]
+    tables = {each: cells_of(take_head(_split(iter(beginnings), each))) for each in _DELIMITERS}
     fits = {delimiter: _fit(rows, delimiter, reading, is_table=is_table) for delimiter, rows in tables.items()}
     delimiter = max(fits, key=fits.__getitem__)
     if not (any(fits[delimiter]) or is_table):
@@ -75,7 +80,7 @@ def _split(lines: Iterator[Line], delimiter: str, *, padded: bool = False) -> It
                 if delimiter == "\t" and _run_together(taken, cells):
                     yield from ((number, _alone(line, delimiter)) for number, line in taken)
                 else:
-                    yield taken[0][0], cells
+                    yield taken[0][0], _narrow(cells)
                 taken.clear()
             return
         except csv.Error:
@@ -95,7 +100,11 @@ def _alone(line: str, delimiter: str) -> list[str] | InputError:
         return InputError(f"longer than the limit of {MOST_LINE:,} characters")
     line = line.rstrip("\r\n")
     if delimiter == "\t":
-        return line.split("\t")
+        return _narrow(line.split("\t"))
     if line.replace('\\"', "").count('"') % 2:
         return InputError("a quote is opened and never closed")
-    return next(csv.reader([line], delimiter=delimiter, escapechar="\\" if '\\"' in line else None))
+    return _narrow(next(csv.reader([line], delimiter=delimiter, escapechar="\\" if '\\"' in line else None)))
+
+
+def _narrow(cells: list[str]) -> list[str] | InputError:
+    return cells if len(cells) <= MOST_COLUMNS else InputError(f"wider than the limit of {MOST_COLUMNS:,} columns")

@@ -1,5 +1,6 @@
 """Rows of cells to posts, wherever the header is."""
 
+import re
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain, islice, zip_longest
@@ -14,9 +15,9 @@ Cells = tuple[int, list[Any] | InputError]
 
 HEAD_ROWS = 50
 """The header is looked for among this many."""
-MOST_COLUMNS = 16_000
 
 _SAMPLE_ROWS = 200
+_ONE_WORD = re.compile(r"\s*[\w.-]{1,60}\s*")
 
 
 def find_header(rows: Sequence[list[Any]], text_column: str | None) -> tuple[int, int] | None:
@@ -27,7 +28,7 @@ def find_header(rows: Sequence[list[Any]], text_column: str | None) -> tuple[int
     """
     found, widest = [], 0
     for place, row in enumerate(rows):
-        names = [name for cell in row[: MOST_COLUMNS + 1] if (name := as_text(cell).strip())]
+        names = [name for cell in row if (name := as_text(cell).strip())]
         roles = roles_in(names) | ({"text", "chosen"} if chosen(names, text_column) else set())
         if "text" in roles and (len(roles) > 1 or len(names) > widest or "text" in map(str.lower, names)):
             found.append((len(roles), len(names), -place))
@@ -47,8 +48,6 @@ def table_rows(rows: Iterator[Cells], reading: Reading, *, sheet: str = "", deli
     if not (head := take_head(rows)):
         return
     header, body = _split(head, reading)
-    if len(header) > MOST_COLUMNS:
-        raise InputError(f"wider than the limit of {MOST_COLUMNS:,} columns")
     names = _distinct(header)
     # Files that were joined end to end repeat their header.
     rest = (row for row in chain(body, filter(_filled, rows)) if row[1] != header or len(header) == 1)
@@ -80,7 +79,7 @@ def _split(head: list[Cells], reading: Reading) -> tuple[list[Any], list[Cells]]
     if max(widths) <= 1 and len({row.index(cell) for row in rows for cell in row if cell != ""}) <= 1:
         # A single column needs no header. A first cell of one word is taken for one all the same.
         header = ["text" if cell != "" else "" for cell in rows[0]] or ["text"]
-        return header, head[len(" ".join(map(as_text, rows[0])).split()) == 1 :]
+        return header, head[1:] if _ONE_WORD.fullmatch("".join(map(as_text, rows[0]))) else head
     place = next(place for place, width in enumerate(widths) if width >= 0.8 * max(widths))
     return rows[place], head[place + 1 :]
 
