@@ -12,6 +12,7 @@ from streamer.errors import SettingsError
 from streamer.formats import read_companies
 from streamer.formats.companies import check_companies
 from streamer.formats.toml import parse_toml, read_text
+from streamer.kafka import CONNECTION, KafkaSink, KafkaSource, check_combination
 from streamer.messages import Company, Method
 from streamer.sinks import AnySink, Sink
 from streamer.sources import AnySource, Source
@@ -19,6 +20,9 @@ from streamer.store import Setup
 
 Named = TypeVar("Named", bound=Source | Sink)
 
+_KEEP_DAYS = 90
+_WORKER_KEEP_DAYS = 7
+"""Shorter, since all that is kept is copied when a company changes workers."""
 _ADDRESS = re.compile(r"(?:\[(.+)\]|([^:]*)):(\d{1,5})")
 
 
@@ -30,10 +34,11 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
     learn: bool = True
     listen: str = "127.0.0.1:9464"
     token_env: str = "STREAMER_TOKEN"
-    keep_days: Annotated[float, Meta(gt=0)] = 90
+    keep_days: Annotated[float, Meta(gt=0)] = 0
+    """0 until `read_config` sets the default."""
     company: tuple[Company, ...] = ()
-    source: tuple[AnySource, ...] = ()
-    sink: tuple[AnySink, ...] = ()
+    source: tuple[AnySource | KafkaSource, ...] = ()
+    sink: tuple[AnySink | KafkaSink, ...] = ()
 
     @property
     def folder(self) -> Path:
@@ -41,12 +46,17 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
         return self.state
 
     @property
+    def kafka(self) -> KafkaSource | None:
+        """With it, the daemon is one worker of a group."""
+        return next((each for each in self.source if isinstance(each, KafkaSource)), None)
+
+    @property
     def setup(self) -> Setup:
         return Setup(self.method, str(self.encoder.resolve()) if self.encoder else None, self.learn)
 
 
 def read_config(path: Path) -> Config:
-    """In the result, `state` is set, `company` holds every company, and each source and sink has its name."""
+    """In the result, defaults are set, `company` holds every company, and each source and sink has its name."""
     config = parse_toml(path, read_text(path), Config)
     companies = (*(read_companies(config.companies) if config.companies else ()), *config.company)
     check_companies(path, companies)
@@ -54,10 +64,16 @@ def read_config(path: Path) -> Config:
         address(config.listen)
     except SettingsError as error:
         raise SettingsError(f"{path}: `listen`: {error}") from error
+    sources, sinks = _named(path, config.source), _named(path, config.sink)
+    try:
+        check_combination(sources, sinks)
+    except SettingsError as error:
+        raise SettingsError(f"{path}: {error}") from error
+    if config.kafka:
+        sinks = tuple(replace(each, **{name: getattr(config.kafka, name) for name in CONNECTION}) for each in sinks)
     state = config.state or path.parent / "state"
-    return replace(
-        config, state=state, company=companies, source=_named(path, config.source), sink=_named(path, config.sink)
-    )
+    keep_days = config.keep_days or (_WORKER_KEEP_DAYS if config.kafka else _KEEP_DAYS)
+    return replace(config, state=state, keep_days=keep_days, company=companies, source=sources, sink=sinks)
 
 
 def address(listen: str) -> tuple[str, int]:

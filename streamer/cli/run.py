@@ -1,10 +1,11 @@
 """`streamer run`, `streamer check` and `streamer backup`."""
 
 import signal
-from collections.abc import Awaitable, Callable
-from contextlib import suppress
+from collections.abc import AsyncIterator, Awaitable, Callable, Sequence
+from contextlib import asynccontextmanager, suppress
 from functools import partial
 from pathlib import Path
+from typing import TYPE_CHECKING, cast
 
 import structlog
 import trio
@@ -21,9 +22,14 @@ from streamer.model import Recipe
 from streamer.store import Store
 from streamer.web import Listener, serve
 
+if TYPE_CHECKING:
+    from streamer.kafka import KafkaSink
+    from streamer.kafka.view import View
+
 log = structlog.get_logger()
 
 _CHECK_SECONDS = 60
+_Run = Callable[[trio.Event], Awaitable[None]]
 
 
 def run(config: Path, /) -> None:
@@ -35,7 +41,7 @@ def run(config: Path, /) -> None:
     """
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is something to reload; by default it would kill
     settings = read_config(config)
-    with Store(settings.folder, create=True) as store, store.database.alone():
+    with _open_store(settings) as store, store.database.alone():
         listener = Listener(settings.listen, settings.token_env)
         store.database.verify()
         recipe = recipe_for(settings.setup)
@@ -45,6 +51,26 @@ def run(config: Path, /) -> None:
             log.warning(warning)
         trio.run(_run, config, settings, store, recipe, listener)
     log.info("stopped")
+
+
+def _open_store(settings: Config) -> Store:
+    if not settings.kafka:
+        return Store(settings.folder, create=True)
+    from streamer.kafka.view import View
+
+    return View(settings.folder, settings.kafka, cast("Sequence[KafkaSink]", settings.sink), settings.keep_days)
+
+
+@asynccontextmanager
+async def _open_daemon(settings: Config, store: Store, recipe: Recipe) -> AsyncIterator[tuple[Pipeline, _Run]]:
+    if settings.kafka:
+        from streamer.kafka.worker import Worker
+
+        worker = Worker(cast("View", store), recipe)
+        yield cast(Pipeline, worker), worker.run
+    else:
+        async with open_pipeline(store, recipe) as pipeline:
+            yield pipeline, Daemon(pipeline, settings.source, settings.sink, settings.keep_days).run
 
 
 async def _run(path: Path, settings: Config, store: Store, recipe: Recipe, listener: Listener) -> None:
@@ -57,12 +83,11 @@ async def _run(path: Path, settings: Config, store: Store, recipe: Recipe, liste
 
     async with trio.open_nursery() as background:
         await background.start(watch_signals, stop, hangup)
-        async with open_pipeline(store, recipe) as pipeline:
-            daemon = Daemon(pipeline, settings.source, settings.sink, settings.keep_days)
+        async with _open_daemon(settings, store, recipe) as (pipeline, run_until):
             background.start_soon(partial(serve, listener, pipeline, live=True))
             background.start_soon(_reload_on_request, hung_up, path, settings, pipeline)
             log.info("started", url=listener.url, method=settings.method, companies=len(settings.company))
-            await daemon.run(stop)
+            await run_until(stop)
         background.cancel_scope.cancel()
 
 

@@ -1,0 +1,324 @@
+"""Workers in processes of their own, against a real broker."""
+
+import shutil
+import signal
+from collections import Counter, defaultdict
+
+import httpx
+import msgspec
+import pytest
+import trio
+from conftest import COMPANIES, PATIENCE_SECONDS, need, streamer, wait_for, write_lines
+from streams import actors
+
+pytest.importorskip("confluent_kafka")
+
+from kafka_rig import Broker, Group, World, is_fetched
+
+from streamer.errors import ServiceError
+from streamer.formats import read_companies
+from streamer.formats.records import post_from
+from streamer.kafka import KafkaSource
+from streamer.kafka.clients import Cluster, Record
+from streamer.kafka.membership import Member
+from streamer.kafka.monitoring import Monitor
+from streamer.kafka.routing import partition_of
+from streamer.kafka.rows import Row
+from streamer.messages import Label
+from streamer.store import Store
+from streamer.store.codec import memory_from
+
+PASSWORD = "a-secret-of-the-tests"
+SECURE = """
+[source.options]
+security.protocol = "SASL_SSL"
+sasl.mechanism = "PLAIN"
+sasl.username = "worker"
+ssl.ca.location = "{}"
+
+[source.options_env]
+"sasl.password" = "KAFKA_PASSWORD"
+"""
+
+
+@pytest.fixture(scope="module")
+def broker(tmp_path_factory):
+    need(shutil.which("java") and is_fetched(), "Java and a Kafka broker; run `.ci/kafka fetch`")
+    with Broker(tmp_path_factory.mktemp("broker"), PASSWORD) as broker:
+        yield broker
+
+
+@pytest.fixture
+def group(broker, tmp_path):
+    return Group(broker, tmp_path, COMPANIES)
+
+
+def call(worker, method, path, **options):
+    return httpx.request(method, f"{worker.url}/api/{path}", timeout=PATIENCE_SECONDS, **options)
+
+
+def wait_shared(group, *workers):
+    """Until each has partitions to judge, and together they have them all."""
+
+    def shared():
+        counts = [each.metric("streamer_kafka_partitions", stage="judging") or 0 for each in workers]
+        return min(counts) > 0 and sum(counts) == group.partitions
+
+    wait_for(shared, "the workers to share the partitions")
+
+
+def rows_in(follower):
+    """What compaction would leave."""
+    latest = {each.key(): each.value() for each in follower.messages()}
+    return [msgspec.msgpack.decode(value, type=Row) for value in latest.values()]
+
+
+def memories_in(follower):
+    parts = defaultdict(dict)
+    for row in rows_in(follower):
+        if row.table == "memories":
+            parts[row.company][row.name] = row.columns["value"]
+    return {company: memory_from(each) for company, each in parts.items()}
+
+
+def labels_in(follower):
+    return {(row.company, row.name): row.columns["related"] for row in rows_in(follower) if row.table == "labels"}
+
+
+def accuracy(verdicts):
+    return sum(each["related"] == each["truth"] for each in verdicts) / len(verdicts)
+
+
+async def in_one_process(folder, companies, rounds):
+    def keyed(record):
+        return post_from(record | {"key": f"kafka:{record['id']}"})
+
+    async with actors(folder, companies) as played:
+        for labels, posts in rounds:
+            played.store.labels.add([Label(each["company"], keyed(each), each["label"]) for each in labels])
+            await played.play(list(map(keyed, posts)))
+        return [each.as_dict() for each in played.verdicts]
+
+
+def test_each_verdict_comes_once_and_all_is_learned_through_a_kill_a_new_worker_and_a_broker_restart(
+    broker, tmp_path, start
+):
+    world = World(12)
+    group = Group(broker, tmp_path, world.toml)
+    rounds = [(world.labels(2), world.posts(5000)) for _ in range(4)]
+    workers = [start("run", group.config(name)) for name in "abc"]
+    wait_shared(group, *workers)
+
+    def restart_broker():
+        broker.stop()
+        broker.start()
+
+    def add_worker():
+        workers.append(start("run", group.config("d")))
+
+    mishaps = [lambda: workers.pop(0).stop(signal.SIGKILL), add_worker, restart_broker, lambda: None]
+    with group.follow("verdicts") as verdicts, group.follow("state") as state:
+        for number, ((labels, posts), mishap) in enumerate(zip(rounds, mishaps, strict=True)):
+            group.send("labels", labels[::2])
+            streamer("label", write_lines(tmp_path / "labels.jsonl", labels[1::2]), "--state", tmp_path / "c")
+            # The mishap comes when the first of the round's verdicts is out, and most are on their way.
+            group.send("posts", posts[:1000])
+            wait_for(lambda seen=5000 * number: len(verdicts.values()) > seen, "the round's first verdict")
+            group.send("posts", posts[1000:])
+            mishap()
+        wait_shared(group, *workers)
+        wait_for(lambda: len(verdicts.values()) >= 20_000, "every verdict")
+        given = {(each["company"], f"kafka:{each['id']}"): each["label"] for labels, _ in rounds for each in labels}
+        wait_for(lambda: labels_in(state) == given, "every label")
+        assert [each.stop() for each in workers] == [0, 0, 0]
+
+        sent = [post for _, posts in rounds for post in posts]
+        assert Counter((each["company"], each["id"]) for each in verdicts.values()) == {
+            (post["about"], post["id"]): 1 for post in sent
+        }
+        memories = memories_in(state)
+        assert {name: each.record.posts for name, each in memories.items()} == Counter(each["about"] for each in sent)
+        assert {each.taught.labels for each in memories.values()} == {8}
+        alone = trio.run(in_one_process, tmp_path / "alone", read_companies(tmp_path / "companies.toml"), rounds)
+        print(f"accuracy: {accuracy(verdicts.values()):.4f} on Kafka, {accuracy(alone):.4f} in one process")
+        assert 0.7 < accuracy(alone) < 0.99, "the stream must leave room to do better or worse"
+        assert accuracy(verdicts.values()) == pytest.approx(accuracy(alone), abs=0.005)
+    assert not any("Traceback" in each.log for each in workers)
+
+
+def test_a_company_takes_its_posts_labels_and_deletions_to_its_next_owner(group, start):
+    workers = {name: start("run", group.config(name)) for name in "ab"}
+    wait_shared(group, *workers.values())
+    with group.follow("verdicts") as verdicts, group.follow("state") as state, group.follow("history") as history:
+        posts = [{"id": 1, "text": "apple iphone"}, {"id": 2, "text": "apple iphone zanzibar"}]
+        group.send("posts", posts)
+        wait_for(lambda: len(verdicts.values()) == 2)
+
+        def shown(worker):
+            return {
+                each["id"]: each["related"] for each in call(worker, "GET", "verdicts?company=apple").json()["verdicts"]
+            }
+
+        wait_for(lambda: any(map(shown, workers.values())))
+        other, owner = sorted(workers.values(), key=lambda worker: len(shown(worker)))
+        refused = call(other, "POST", "classify", json={"texts": ["apple pie"]})
+        assert (refused.status_code, "another worker" in refused.text) == (400, True)
+
+        answer = {"company": "apple", "key": "kafka:1", "label": False}
+        assert call(other, "POST", "labels", json={"labels": [answer]}).json()["verdicts"][0]["related"] is False
+        wait_for(lambda: len(verdicts.values()) == 3, "the correction")
+        assert verdicts.values()[2].items() >= {"id": 1, "related": False, "correction": 1}.items()
+
+        # The page has answered, so this label outlives its worker and the worker's folder.
+        assert call(owner, "POST", "labels", json={"labels": [answer | {"key": "kafka:2"}]}).is_success
+        owner.stop(signal.SIGKILL)
+        wait_shared(group, other)
+        wait_for(lambda: shown(other) == {1: False, 2: False}, "the page of the next owner")
+
+        group.send("labels", [{"company": "apple", "id": 1, "label": None}])
+        wait_for(lambda: labels_in(state) == {("apple", "kafka:1"): None, ("apple", "kafka:2"): False})
+        assert memories_in(state)["apple"].taught.labels == 1
+
+        group.send("posts", [*posts, {"id": 2, "deleted": True}])
+        wait_for(lambda: 2 not in shown(other), "the deletion")
+        assert call(other, "POST", "posts", json={"id": 3, "text": "apple juice"}).is_success
+        wait_for(lambda: verdicts.values()[-1]["id"] == 3)
+        assert [each["id"] for each in verdicts.values() if "correction" not in each] == [1, 2, 3]
+        wait_for(lambda: "zanzibar" not in repr(rows_in(state) + rows_in(history)), "the text to be overwritten")
+
+
+def test_a_worker_that_froze_past_its_turn_repeats_nothing(broker, tmp_path, start):
+    world = World(12)
+    group, posts = Group(broker, tmp_path, world.toml), world.posts(6000)
+    frozen, awake = (start("run", group.config(name)) for name in "ab")
+    wait_shared(group, frozen, awake)
+    with group.follow("verdicts") as verdicts, group.follow("state") as state:
+        group.send("posts", posts[:5000])
+        wait_for(verdicts.values)
+        frozen.process.send_signal(signal.SIGSTOP)
+        wait_for(lambda: len(verdicts.values()) >= 5000, "the other to take over")
+        frozen.process.send_signal(signal.SIGCONT)
+        wait_shared(group, frozen, awake)
+        group.send("posts", posts[5000:])
+        wait_for(lambda: len(verdicts.values()) >= 6000)
+        assert [frozen.stop(), awake.stop()] == [0, 0]
+        assert sorted(each["id"] for each in verdicts.values()) == [each["id"] for each in posts]
+        assert sum(each.record.posts for each in memories_in(state).values()) == 6000
+
+
+async def test_kafka_refuses_the_transaction_of_a_term_that_is_over(group):
+    topic = f"{group.name}.posts"
+    cluster, terms = Cluster(KafkaSource(brokers=group.broker.address, topic=topic)), []
+
+    async def hold(term):
+        terms.append(term)
+        await trio.sleep_forever()
+
+    async with trio.open_nursery() as nursery:
+        for wanted in (1, 3):
+            nursery.start_soon(Member(cluster, "test", group.name, [topic], 6, Monitor()).run, hold)
+            with trio.fail_after(PATIENCE_SECONDS):
+                while len(terms) < wanted:  # noqa: ASYNC110
+                    await trio.sleep(0.05)
+        # Its producer is the latest, so only the old membership can be the reason.
+        with pytest.raises(ServiceError, match="generation"):
+            await trio.to_thread.run_sync(
+                terms[-1].transactions.commit, [Record(topic, None, b"late")], {(topic, 0): 0}, terms[0].membership
+            )
+        nursery.cancel_scope.cancel()
+
+
+def test_what_cannot_be_read_goes_to_the_dead_letters_with_its_reason(group, start):
+    worker = start("run", group.config("a", sink='only = "related"'))
+    wait_shared(group, worker)
+    bad_posts = {
+        b"not json": "not JSON",
+        b"\xff\xfe": "not UTF-8",
+        None: "not JSON",
+        b'{"txt": "apple"}': 'expected an object with a "text"',
+        b'{"text": "hi", "company": "aple"}': 'did you mean "apple"',
+        b'{"deleted": true}': "names an `id` or a `key`",
+        b'{"text": "apple", "more": "%s"}' % (b"x" * 600_000): "limited to 500,000 bytes",
+    }
+    bad_labels = {b'{"text": "apple"}': "no `label`", b'{"text": "apple orange", "label": true}': "say which"}
+    with group.follow("dead-letters") as dead, group.follow("verdicts") as verdicts:
+        group.send("posts", [*bad_posts, {"text": "apple pie juice"}, {"text": "banana"}, {"text": "apple iphone"}])
+        group.send("labels", [*bad_labels, {"company": "apple", "key": "unknown", "label": True}])
+        wait_for(lambda: len(dead.messages()) == 10 and verdicts.values())
+        problems = {each.value(): dict(each.headers())["problem"].decode() for each in dead.messages()}
+        assert all(reason in problems.pop(value) for value, reason in (bad_posts | bad_labels).items())
+        assert ["give its `text`" in each for each in problems.values()] == [True]
+        assert [each["text"] for each in verdicts.values()] == ["apple iphone"]
+    wait_for(lambda: worker.metric("streamer_kafka_dead_letters_total") == 10)
+
+
+def test_companies_come_from_the_file_alone_and_a_restart_goes_on_from_kafka(group, start, tmp_path):
+    config = group.config("a")
+    worker = start("run", config)
+    wait_shared(group, worker)
+    refused = call(worker, "PATCH", "companies/apple", json={"positive": ["mac"]})
+    assert (refused.status_code, "companies file" in refused.text) == (400, True)
+    refused = call(worker, "POST", "uploads", files={"file": ("posts.jsonl", b'{"text": "apple pie"}\n')})
+    assert "streamer replay" in refused.text
+    (tmp_path / "companies.toml").write_text(f'{COMPANIES}\n[[company]]\nname = "Jaguar"\npositive = ["car"]\n')
+    worker.process.send_signal(signal.SIGHUP)
+    wait_for(lambda: "reloaded" in worker.log)
+    with group.follow("verdicts") as verdicts:
+        group.send("posts", [{"id": 1, "text": "jaguar car"}])
+        wait_for(verdicts.values)
+        assert httpx.get(f"{worker.url}/healthz").is_success
+        assert worker.stop() == 0
+        shutil.rmtree(tmp_path / "a")
+        group.send("posts", [{"id": 1, "text": "jaguar car"}, {"id": 2, "text": "jaguar cat"}])
+        worker = start("run", config)
+        wait_for(lambda: len(verdicts.values()) > 1)
+        assert [each["id"] for each in verdicts.values()] == [1, 2]
+    assert worker.stop() == 0
+    with Store(tmp_path / "a") as store:
+        assert store.memory("jaguar").record.posts == 2
+
+    group.method = "basic"
+    assert 'has method = "active"' in streamer("run", group.config("b"), status=2).stderr
+    group.method, group.partitions = "active", 7
+    assert "set partitions = 6" in streamer("check", group.config("a"), status=2).stdout
+    assert "not filled from" in streamer("run", Group(group.broker, tmp_path, COMPANIES).config("a"), status=2).stderr
+
+
+def test_check_finds_a_missing_topic_and_a_state_topic_that_would_forget(group):
+    config = group.config("a")
+    assert f"{group.name}.state, {group.name}.history will be created" in streamer("check", config).stdout
+    group.create("state", group.partitions)
+    assert "cleanup.policy=compact" in streamer("check", config, status=2).stdout
+    config.write_text(config.read_text().replace(".posts", ".post"))
+    assert f'did you mean "{group.name}.posts"' in streamer("check", config, status=2).stdout
+
+
+def test_tls_and_sasl_pass_through_and_the_password_is_never_shown(group, start):
+    broker = group.broker
+    config = group.config("a", brokers=broker.secure_address, source=SECURE.format(broker.certificate))
+    worker = start("run", config, env={"KAFKA_PASSWORD": PASSWORD})
+    refused = start("run", config, env={"KAFKA_PASSWORD": f"not-{PASSWORD}"})
+    group.send("posts", [{"text": "apple iphone"}])
+    with group.follow("verdicts") as verdicts:
+        wait_for(verdicts.values)
+    assert refused.process.wait(PATIENCE_SECONDS) == 2
+    assert "Invalid username or password" in refused.log
+    assert PASSWORD not in worker.log + refused.log
+
+
+def test_a_daemon_with_other_sources_can_write_to_kafka(group, start, tmp_path):
+    write_lines(tmp_path / "in.jsonl", [{"id": id_, "text": "apple iphone"} for id_ in range(5)])
+    sink = f'kind = "kafka"\nbrokers = "{group.broker.address}"\ntopic = "{group.name}.verdicts"'
+    (config := tmp_path / "config.toml").write_text(
+        f'companies = "companies.toml"\nmethod = "active"\nlisten = "127.0.0.1:0"\n'
+        f'[[source]]\nkind = "file"\npath = "in.jsonl"\n[[sink]]\n{sink}\n'
+    )
+    start("run", config)
+    with group.follow("verdicts") as verdicts:
+        wait_for(lambda: len(verdicts.values()) >= 5)
+        assert [each["id"] for each in verdicts.values()] == list(range(5))
+        assert {each.key() for each in verdicts.messages()} == {b"apple"}
+
+
+def test_a_company_keeps_its_partition_from_release_to_release():
+    assert [partition_of(company, 24) for company in ("apple", "orange", "café")] == [8, 16, 5]
