@@ -96,7 +96,7 @@ class Service:
         import httpx
 
         if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
-            return Unreachable(f"cannot connect to {self.name}: {str(error) or 'no answer'}")
+            return Unreachable(f"cannot connect to {self.name}: {_first_words(error) or 'no answer'}")
         if isinstance(error, trio.TooSlowError):
             return ServiceError(f"{self.name} did not answer in {self.seconds:g} s")
         return ServiceError(f"the connection to {self.name} broke ({type(error).__name__})")
@@ -169,6 +169,13 @@ def _certificates() -> "ssl.SSLContext":
     import httpx
 
     return httpx.create_ssl_context()
+
+
+def _first_words(error: BaseException | None) -> str:
+    """httpx gives no message for a bad certificate; the error under it does."""
+    while error and not str(error):
+        error = error.__cause__ or error.__context__
+    return str(error) if isinstance(error, Exception) else ""
 
 
 def _wait(headers: Mapping[str, str], *, refused: bool) -> float:

@@ -333,10 +333,12 @@ class Jetstream(Service):
         self.connections, self.stride, self.silent = 0, 20, False
         self.ping = self.pong = None
 
-    def add(self, text, age=0, did="did:plc:poster", **record):
+    def add(self, text, age=0, did="did:plc:poster", once=None, **record):
+        """`once` is sent in its place the first time."""
         rkey = f"j{self._server.server_port}n{len(self.posts)}"
         record = {"$type": POSTS, "text": text, "createdAt": iso(self.now()), **record}
-        self._event(did, age, commit={"operation": "create", "collection": POSTS, "rkey": rkey, "record": record})
+        commit = {"operation": "create", "collection": POSTS, "rkey": rkey, "record": record}
+        self._event(did, age, commit=commit, once=once)
         return f"bluesky:at://{did}/{POSTS}/{rkey}"
 
     def delete(self, key):
@@ -378,6 +380,8 @@ class Jetstream(Service):
             event, place = self.posts[place], place + 1
             if event["time_us"] < max(cursor, floor):
                 continue
+            if once := event.pop("once", None):
+                return handler.wfile.write(frame(once))
             text = event.get("raw") or json.dumps(self._as_v2(event, place) if v2 else event)
             if fault == "reset":
                 return handler.reset()

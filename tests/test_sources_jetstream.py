@@ -87,6 +87,14 @@ async def test_an_event_that_is_always_garbled_is_tried_again_and_then_is_a_gap(
     assert (len(rig.errors), rig.gaps) == (1, ["bad post"])
 
 
+async def test_two_events_that_are_garbled_alike_are_each_fetched_again(server):
+    async with rig_for(server).running() as rig:
+        for _ in range(2):
+            await rig.has([server.add("sound")])
+            await rig.has([server.add("garbled", once='{"did"')])
+    assert (len(rig.errors), rig.gaps) == (2, [])
+
+
 async def test_large_and_odd_records_do_not_break_the_stream(server):
     keys = [server.add("large", padding="x" * 500_000), server.add("half an emoji \ud83d", facets=7, embed=[None])]
     server.add(None)

@@ -54,14 +54,8 @@ class WebhookSink(Sink, tag="webhook", frozen=True, kw_only=True):
 
         async with self._open() as (service, token):
             while batch := await feed.wait_next(_BATCH):
-                stale = trio.current_time() + _FRESH_SECONDS
-                for published in batch:
-                    if refusal := await send(published):
-                        await _get_past(refusal, feed, send)
-                        break
-                    await feed.sent([published])
-                    if trio.current_time() > stale:
-                        break
+                if refusal := await _send_some(batch, feed, send):
+                    await _get_past(refusal, feed, send)
 
     async def check(self) -> str:
         """A POST would be taken for a verdict, so this only knocks."""
@@ -82,6 +76,21 @@ class WebhookSink(Sink, tag="webhook", frozen=True, kw_only=True):
         name = "the webhook" if self.url_env else f"the webhook at {urlsplit(url).netloc}"
         async with open_service(name, url, self.timeout_seconds) as service:
             yield service, token
+
+
+async def _send_some(batch: list[Published], feed: Feed, send: Send) -> Refused | None:
+    """The cursor is committed once, however this ends, so only a crash repeats more than one verdict."""
+    stale, taken = trio.current_time() + _FRESH_SECONDS, 0
+    try:
+        while taken < len(batch) and (not taken or trio.current_time() < stale):
+            if refusal := await send(batch[taken]):
+                return refusal
+            taken += 1
+        return None
+    finally:
+        if taken:
+            with trio.CancelScope(shield=True):
+                await feed.sent(batch[:taken])
 
 
 async def _get_past(refusal: Refused, feed: Feed, send: Send) -> None:

@@ -134,7 +134,7 @@ class _Reader:
     def __init__(self, outlet: Outlet, history: _History) -> None:
         self._outlet, self._history = outlet, history
         self._cursor = self._first_cursor = outlet.cursor(int) or 0
-        self.start = history.replayed or max(0, self._cursor - _REWIND_MICROSECONDS)
+        self.start = self._previous = history.replayed or max(0, self._cursor - _REWIND_MICROSECONDS)
         # v1 moves an old cursor forward without a word.
         self._outdated = 0 < self._cursor < time.time() * 1e6 - _KEPT_MICROSECONDS
 
@@ -146,8 +146,9 @@ class _Reader:
                 change = change_in(event)
             except InputError as error:
                 # It may have been damaged on the way, so it is fetched once more before it is given up.
-                if isinstance(error.__cause__, json.JSONDecodeError) and hash(frame) not in self._history.garbled:
-                    self._history.garbled.append(hash(frame))
+                damage = hash((self._previous, frame))  # different events can be cut to the same few letters
+                if isinstance(error.__cause__, json.JSONDecodeError) and damage not in self._history.garbled:
+                    self._history.garbled.append(damage)
                     problem = f"an event from Jetstream is {error}"
                     break
                 await self._outlet.gap("bad post", f"an event from Jetstream: {error}")
@@ -161,7 +162,8 @@ class _Reader:
                 break
             elif optional(str, event, "payload", "name") == "OutdatedCursor":
                 self._outdated = True
-            latest = max(latest, microseconds_of(event) or 0)
+            self._previous = microseconds_of(event) or 0
+            latest = max(latest, self._previous)
         if latest:
             if self._outdated and latest > self._cursor:
                 self._outdated = False
