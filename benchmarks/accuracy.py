@@ -17,7 +17,7 @@ from msgspec.structs import replace
 from refit import out_of_fold
 from threadpoolctl import threadpool_limits
 
-from streamer.messages import Label, Post
+from streamer.messages import Label, Post, Verdict
 from streamer.model import Classifier, Recipe
 from streamer.model.asking import ask
 
@@ -50,13 +50,13 @@ def blind(post: Post) -> Post:
     return replace(post, label=None)
 
 
-def follow(classifier: Classifier, posts: Sequence[Post]) -> list[tuple[Post, float]]:
+def follow(classifier: Classifier, posts: Sequence[Post]) -> list[tuple[Post, Verdict]]:
     verdicts = classifier.follow([blind(post) for post in posts])
-    return [(post, each.probability) for post, each in zip(posts, verdicts, strict=True) if post.label is not None]
+    return [(post, each) for post, each in zip(posts, verdicts, strict=True) if post.label is not None]
 
 
-def accuracy(said: Sequence[tuple[Post, float]]) -> float:
-    return float(np.mean([(probability >= 0.5) == post.label for post, probability in said]))
+def accuracy(said: Sequence[tuple[Post, Verdict]]) -> float:
+    return float(np.mean([verdict.related == post.label for post, verdict in said]))
 
 
 def measures(classifier: Classifier, posts: Sequence[Post]) -> dict[str, float]:
@@ -65,9 +65,9 @@ def measures(classifier: Classifier, posts: Sequence[Post]) -> dict[str, float]:
     spanish = [pair for pair in said if pair[0].lang == "es"]
     return {
         "accuracy": accuracy(said),
-        "brier": float(np.mean([(probability - post.label) ** 2 for post, probability in said])),
-        "confidence error": abs(float(np.mean([max(p, 1 - p) for _, p in said])) - accuracy(said)),
-        "bias": float(np.mean([max(p, 1 - p) for _, p in said])) - accuracy(said),
+        "brier": float(np.mean([(verdict.probability - post.label) ** 2 for post, verdict in said])),
+        "confidence error": abs(float(np.mean([verdict.confidence for _, verdict in said])) - accuracy(said)),
+        "bias": float(np.mean([verdict.confidence for _, verdict in said])) - accuracy(said),
         "interval covers": estimate.low <= accuracy(said) <= estimate.high,
         "interval width": estimate.high - estimate.low,
         **({"Spanish": accuracy(spanish)} if len(spanish) >= 30 else {}),
@@ -129,7 +129,12 @@ def thinned(run: Run) -> dict[str, float]:
     recall, alarms = (
         np.mean([verdict.related for post, verdict in said if post.label is side]) for side in (True, False)
     )
-    return {"recall": recall, "false alarms": alarms}
+    X = {
+        f"{n}@{t}": np.mean([v.probability > t for p, v in said if p.label is s])
+        for t in (0.3, 0.15)
+        for n, s in (("r", True), ("fa", False))
+    }
+    return {"recall": recall, "false alarms": alarms, "pos": classifier.memory.taught.related, "of": len(kept), **X}
 
 
 TRIALS: dict[str, Callable[[Run], dict[str, float]]] = {

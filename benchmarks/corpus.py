@@ -51,7 +51,7 @@ def read_streams(folders: Sequence[Path]) -> list[Stream]:
 
 def folds(streams: Sequence[Stream]) -> list[int]:
     """Each stream's fold. A company that is in two data sets has the same fold in both."""
-    names = [min(stream.company.aliases, key=len).lower() for stream in streams]
+    names = [stream.company.called.lower() for stream in streams]
     order = np.random.default_rng(0).permutation(sorted(set(names))).tolist()
     return [order.index(name) % FOLDS for name in names]
 

@@ -49,6 +49,11 @@ class Company(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
         force_setattr(self, "id", self.id.strip() or re.sub(r"\W+", "-", plain(short).lower()).strip("-") or short)
         force_setattr(self, "aliases", tuple(alias.strip() for alias in self.aliases if alias.strip()) or (short,))
 
+    @property
+    def called(self) -> str:
+        """The shortest alias, passing over tags such as "$AAPL"."""
+        return min(self.aliases, key=lambda alias: (not alias[0].isalnum(), len(alias)))
+
 
 class Post(Struct, frozen=True, omit_defaults=True):
     text: str

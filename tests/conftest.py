@@ -110,7 +110,7 @@ class Process:
         assert "http://" in self.log, self.log
         return "http://" + self.log.partition("http://")[2].split()[0].rstrip('",;')
 
-    def metric(self, name, **labels):
+    def metric(self, name, /, **labels):
         """The sum of the samples that have these labels, or None if there are none."""
         families = text_string_to_metric_families(httpx.get(f"{self.url}/metrics", timeout=PATIENCE_SECONDS).text)
         samples = [each for family in families for each in family.samples if each.name == name]

@@ -10,9 +10,9 @@ import trio
 
 from streamer.actors.nursery import Pipeline
 from streamer.errors import ServiceError, StoreError, StreamerError
-from streamer.events import Fault, Part, Sent, Watching
+from streamer.events import Event, Fault, Part, Sent, Watching
 from streamer.sinks import Feed, Sink
-from streamer.sources import Outlet, Source, cursor_note
+from streamer.sources import Delivery, Outlet, Source, cursor_note
 
 log = structlog.get_logger()
 
@@ -38,44 +38,48 @@ class Daemon:
         async with trio.open_nursery() as sinks:
             for sink, feed in self._feeds:
                 await self._pipeline.events.send(Sent(sink.name, [], feed.place))
-                sinks.start_soon(self._keep_running, "sink", sink.name, sink.run, feed)
+                sinks.start_soon(keep_running, "sink", sink.name, sink.run, feed, self._pipeline.events)
             async with trio.open_nursery() as sources:
                 sources.start_soon(self._tidy)
                 for source, outlet in self._outlets:
                     await self._pipeline.events.send(Watching(source.name, source.patience))
-                    sources.start_soon(self._keep_running, "source", source.name, source.run, outlet)
+                    sources.start_soon(keep_running, "source", source.name, source.run, outlet, self._pipeline.events)
                 await stop.wait()
                 sources.cancel_scope.cancel()
             await self._pipeline.wait_drained()
             sinks.cancel_scope.deadline = trio.current_time() + _GRACE_SECONDS
 
-    async def _keep_running(
-        self, part: Part, name: str, run: Callable[..., Awaitable[None]], port: Outlet | Feed
-    ) -> None:
-        """A fault in one source or sink is logged, counted and retried, while the rest go on."""
-        backoff = 0.5
-        while True:
-            successes = port.successes
-            try:
-                return await run(port)
-            except Exception as raised:
-                error = first_cause(raised)
-            if isinstance(error, StoreError):
-                raise error
-            backoff = 1 if port.successes > successes else min(2 * backoff, _LONGEST_BACKOFF)
-            delay = max(backoff * random.uniform(0.8, 1), error.retry_after if isinstance(error, ServiceError) else 0)
-            detail = {"problem": str(error)} if isinstance(error, StreamerError) else {"exc_info": error}
-            log.error(f"fault in a {part}", **{part: name}, retry_seconds=round(delay, 1), **detail)
-            await self._pipeline.events.send(Fault(part, name))
-            await trio.sleep(delay)
-
     async def _tidy(self) -> None:
         store = self._pipeline.store
         while True:
-            more = await trio.to_thread.run_sync(store.expire, time.time() - self._keep_days * _DAY)
+            before = time.time() - self._keep_days * _DAY
+            if remembered := await trio.to_thread.run_sync(store.verdicts.expiring, before):
+                await self._pipeline.commit(Delivery(expired=remembered))
+            more = await trio.to_thread.run_sync(store.expire, before)
             if not more:
                 await trio.to_thread.run_sync(store.database.scrub)
             await trio.sleep(0.1 if more else _TIDY_SECONDS)
+
+
+async def keep_running(
+    part: Part, name: str, run: Callable[..., Awaitable[None]], port: Outlet | Feed, events: trio.abc.SendChannel[Event]
+) -> None:
+    """A fault in one source or sink is logged, counted and retried, while the rest go on."""
+    backoff = 0.5
+    while True:
+        successes = port.successes
+        try:
+            return await run(port)
+        except Exception as raised:
+            error = first_cause(raised)
+        if isinstance(error, StoreError):
+            raise error
+        backoff = 1 if port.successes > successes else min(2 * backoff, _LONGEST_BACKOFF)
+        delay = max(backoff * random.uniform(0.8, 1), error.retry_after if isinstance(error, ServiceError) else 0)
+        detail = {"problem": str(error)} if isinstance(error, StreamerError) else {"exc_info": error}
+        log.error(f"fault in a {part}", **{part: name}, retry_seconds=round(delay, 1), **detail)
+        await events.send(Fault(part, name))
+        await trio.sleep(delay)
 
 
 def first_cause(error: BaseException) -> BaseException:

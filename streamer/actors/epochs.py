@@ -54,6 +54,8 @@ class Planner:
                 order.append((company, post.key))
         self._in_flight.append(flight)
         deleted = self._add_deletions(tasks, [key for each in deliveries for key in each.deleted])
+        for company, post in (pair for each in deliveries for pair in each.expired):
+            tasks[company].deleted.append(post)
         if not (deliveries or tasks):
             self._in_flight.pop()
             return None

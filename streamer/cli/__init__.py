@@ -35,7 +35,13 @@ app = App(
     result_action="return_value",
 )
 for _place, (_name, (_module, _summary)) in enumerate(_COMMANDS.items()):
-    app.command(f"streamer.cli.{_module}:{_name}", name=_name, help=_summary, sort_key=_place)
+    # A summary would also take the place of the command's own help.
+    app.command(
+        f"streamer.cli.{_module}:{_name}",
+        name=_name,
+        help=None if _name in sys.argv[1:2] else _summary,
+        sort_key=_place,
+    )
 
 
 def main() -> int:

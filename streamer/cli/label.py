@@ -77,7 +77,7 @@ def read_labels(file: PostFile, router: Router, problems: Problems, *, random: b
 
 def count_untaught(store: Store, posts: Sequence[Post]) -> int:
     """How many of these posts' labels the store lacks. Of rows that are the same post, the last one counts."""
-    router, labelled, typed, unclear = Router(store.companies()), labelled_keys(store), {}, 0
+    router, labelled, typed, unclear = Router(store.companies()), store.labels.companies_by_key(), {}, 0
     for post in posts:
         try:
             company = router.only(replace(post, company=post.company or labelled.get(post.key)))
@@ -87,12 +87,6 @@ def count_untaught(store: Store, posts: Sequence[Post]) -> int:
     labels = with_whole_ids([Label(company, post, post.label) for (company, *_), post in typed.items()], store)
     answers = store.labels.answers([(each.company, each.post) for each in labels])
     return unclear + sum(answers.get((each.company, each.post.key)) != each.related for each in labels)
-
-
-def labelled_keys(store: Store) -> dict[str, str]:
-    """The company that each labelled post was last labelled for, by key."""
-    with store.database.reading() as db:
-        return dict(db.execute("SELECT key, company FROM labels WHERE current AND related IS NOT NULL ORDER BY id"))
 
 
 def with_whole_ids(labels: Sequence[Label], store: Store) -> list[Label]:

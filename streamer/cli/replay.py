@@ -14,7 +14,7 @@ from cyclopts import Parameter, validators
 from streamer.actors import open_pipeline
 from streamer.actors.writer import Results
 from streamer.cli.console import complain, say, undescribed, watch_signals
-from streamer.cli.label import count_untaught, known_company, labelled_keys, read_labels, with_whole_ids
+from streamer.cli.label import count_untaught, known_company, read_labels, with_whole_ids
 from streamer.cli.replay_files import distinct, posts_of, sample, show_progress, spooled
 from streamer.cli.summary import Summary, counted
 from streamer.errors import SettingsError
@@ -129,7 +129,7 @@ def replay(
             if stopped:
                 say("Stopped before the end." + " Run the same command again to finish." * bool(state))
 
-        posts = posts_of(sources, router, problems, output, labelled_keys(store))
+        posts = posts_of(sources, router, problems, output, store.labels.companies_by_key())
         play = partial(replay_posts, posts, rate=rate, pipe=any(each.is_pipe for each in sources))
         trio.run(partial(_run, store, recipe, play, show, finish, listener, keep=bool(state or listen)))
     return 1 if problems.count or summary.delayed else 0

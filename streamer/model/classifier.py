@@ -144,9 +144,11 @@ class Classifier:
 
     def forget(self, posts: Sequence[Post]) -> None:
         """Drop all that could give a deleted post's text away. Its share in sums over many posts stays."""
-        self.memory = self.memory.without(
-            {post.key for post in posts}, {t for p in posts for t in self.reader.read(p).terms}
-        )
+        for post in posts:
+            terms = set(self.reader.read(post).terms)
+            self.memory = self.memory.unseen(post.key, terms)
+            if post.label is not None:
+                self.memory = replace(self.memory, taught=self.memory.taught.unquoted(post.key, terms))
 
     @property
     def scorer(self) -> Scorer:

@@ -56,7 +56,7 @@ class Record(Struct, frozen=True):
             return None
         confidence = total / count
         # The spread of (accuracy - confidence) over companies, as `benchmarks/accuracy.py` measures it.
-        spread = (0.025 + 0.2 / math.sqrt(1 + labels / 3)) * math.sqrt(0.2 + 4 * (1 - confidence)) + 0.2 / count**0.5
+        spread = (0.02 + 0.12 / math.sqrt(1 + labels / 3)) * math.sqrt(0.2 + 5 * (1 - confidence)) + 0.15 / count**0.5
         noise = max(confidence * (1 - confidence), 0.05)
         variance = 1 / (1 / spread**2 + len(self.checks) / noise)
         surprise = sum(right - expected for expected, right in self.checks)

@@ -54,6 +54,14 @@ class Taught(Struct, frozen=True, dict=True):
             examples=examples,
         )
 
+    def unquoted(self, key: str, terms: set[str]) -> "Taught":
+        """Without one labelled post's text, and without those of its terms that no other label has had."""
+        words = self.words.without_rare(terms)
+        gone = terms.difference(words.terms)
+        examples = (each.unquoted() if each.key == key else each for each in self.examples)
+        kept = (replace(each, terms={t: v for t, v in each.terms.items() if t not in gone}) for each in examples)
+        return replace(self, words=words, examples=tuple(kept))
+
 
 class Memory(Struct, frozen=True):
     """Each field is stored apart, and only when it has been replaced."""
@@ -73,22 +81,12 @@ class Memory(Struct, frozen=True):
         related, unrelated = self.taught.votes
         return min(0.995, max(0.005, (related + 2 * guess) / (related + unrelated + 2)))
 
-    def without(self, keys: set[str], terms: set[str]) -> "Memory":
-        """Without the posts that have these keys, and without those of their terms that no other post has had."""
-        labelled = self.taught.words.without_rare(terms)
-        gone = terms.difference(labelled.terms)
-        examples = tuple(
-            replace(
-                each.unquoted() if each.key in keys else each,
-                terms={t: v for t, v in each.terms.items() if t not in gone},
-            )
-            for each in self.taught.examples
-        )
+    def unseen(self, key: str, terms: set[str]) -> "Memory":
+        """Without one post of the stream, and without those of its terms that no other post has had."""
         words, authors = self.learned.words.without_rare(terms), self.learned.authors.without_rare(terms)
-        return Memory(
+        return replace(
+            self,
             learned=replace(self.learned, words=words, authors=authors),
-            closed=tuple(seen for seen in self.closed if seen.key not in keys),
-            window=tuple(seen for seen in self.window if seen.key not in keys),
-            taught=replace(self.taught, words=labelled, examples=examples),
-            record=self.record,
+            closed=tuple(seen for seen in self.closed if seen.key != key),
+            window=tuple(seen for seen in self.window if seen.key != key),
         )

@@ -20,7 +20,7 @@ _STREAM_WEIGHT = 5
 _NOT_A_WORD = 2
 """An author or a host says more than a word that leans as far, since it is seldom there by chance."""
 _SILENCE = 0.05
-"""Where the user has listed what to look for, not finding it counts this much against relatedness."""
+"""The vote on relatedness of a post with no keyword: against if the user has listed what to look for, else for."""
 
 
 class Basic:
@@ -31,11 +31,10 @@ class Basic:
         self._known = _reweighted(basic, memory.taught)
         self._prior = logit(memory.relatedness)
         self._relatedness = (self._prior, "relatedness", f"{memory.relatedness:.0%} of posts are about the company", "")
-        # Description words are too loose to count posts by, unless there is nothing better.
-        self._voters = {term: word.weight for term, word in basic.items() if abs(word.weight) >= 2}
-        self._silence = _SILENCE * any(word.source == "keyword" and word.weight > 0 for word in basic.values())
-        if not self._silence:
-            self._voters = {term: word.weight for term, word in basic.items()}
+        listed = any(word.source == "keyword" and word.weight > 0 for word in basic.values())
+        # A description's words are too loose to count posts by, unless the user has listed nothing better.
+        self._voters = {term: word.weight for term, word in basic.items() if not (listed and 0 < word.weight < 2)}
+        self._silence = (0, _SILENCE) if listed else (_SILENCE, 0)
 
     @cached_property
     def profile(self) -> Profile:
@@ -54,7 +53,7 @@ class Basic:
             ]
             guess = sigmoid(self._prior + _damping(known) * sum([reason[0] for reason in known]))
             overlap = sum(filter(None, map(self._voters.get, terms)))
-            votes = (float(overlap > 0), float(overlap < 0)) if overlap else (0, self._silence)
+            votes = (float(overlap > 0), float(overlap < 0)) if overlap else self._silence
             opinions.append(Opinion(*conclude(self._decide(reading, known)), guess, votes))
         return opinions
 

@@ -25,6 +25,8 @@ class Delivery(Struct, frozen=True):
     cursors: Mapping[str, bytes] = {}
     again: Sequence[tuple[str, Post]] = ()
     """Stored posts, each with its company, to judge again with what has been learned since."""
+    expired: Sequence[tuple[str, Post]] = ()
+    """Posts past their time, each with a company whose memory may still hold its words."""
     arrived: float = field(default_factory=time.time)
     committed: trio.Event = field(default_factory=trio.Event)
 

@@ -3,10 +3,12 @@
 from collections.abc import Callable, Sequence
 from sqlite3 import Connection
 
+from msgspec.structs import replace
+
 from streamer.messages import Evidence, Post
 from streamer.store.codec import as_json, evidence_from, post_from
 
-_AT_ONCE = 2000
+EXPIRED_AT_ONCE = 2000
 
 
 def is_deleted(deletions: Sequence[str]) -> Callable[[str], bool]:
@@ -16,11 +18,12 @@ def is_deleted(deletions: Sequence[str]) -> Callable[[str], bool]:
 
 
 def holders(db: Connection, deletions: Sequence[str]) -> list[tuple[str, Post]]:
-    """The companies that still hold a post that `is_deleted`, each with the post."""
-    query = """SELECT company, post FROM verdicts WHERE key BETWEEN :first AND :last AND post IS NOT NULL
-        UNION SELECT company, post FROM labels WHERE key BETWEEN :first AND :last AND fingerprint IS NOT NULL"""
+    """The companies that still hold a post that `is_deleted`, each with the post. Its `label` is set if it was taught."""
+    query = """SELECT company, post, NULL FROM verdicts WHERE key BETWEEN :first AND :last AND post IS NOT NULL
+        UNION SELECT company, post, 1 FROM labels WHERE key BETWEEN :first AND :last AND fingerprint IS NOT NULL"""
     ranges = ({"first": each, "last": each + "\U0010ffff" * each.endswith("/")} for each in deletions)
-    return [(company, post_from(post)) for each in ranges for company, post in db.execute(query, each)]
+    rows = (row for each in ranges for row in db.execute(query, each))
+    return [(company, replace(post_from(post), label=labelled and True)) for company, post, labelled in rows]
 
 
 def erase(db: Connection, keys: Sequence[str]) -> None:
@@ -41,5 +44,5 @@ def erase(db: Connection, keys: Sequence[str]) -> None:
 
 def expire(db: Connection, before: float) -> int:
     """Delete some of the verdicts that arrived before a time, few enough not to hold up an epoch. Says how many."""
-    query = "DELETE FROM verdicts WHERE id IN (SELECT id FROM verdicts WHERE arrived < ? LIMIT ?)"
-    return db.execute(query, (before, _AT_ONCE)).rowcount
+    query = "DELETE FROM verdicts WHERE id IN (SELECT id FROM verdicts WHERE arrived < ? ORDER BY arrived LIMIT ?)"
+    return db.execute(query, (before, EXPIRED_AT_ONCE)).rowcount

@@ -42,6 +42,11 @@ class Labels:
         )
         return {pair: bool(related) for pair, related in answers if related is not None}
 
+    def companies_by_key(self) -> dict[str, str]:
+        """The company that each labelled post was last labelled for."""
+        with self._database.reading() as db:
+            return dict(db.execute("SELECT key, company FROM labels WHERE current AND related IS NOT NULL ORDER BY id"))
+
     def newest(self, company: str) -> int:
         """The id of the company's latest label that has been learned."""
         query = "SELECT id FROM labels WHERE company = ? AND due IS NULL ORDER BY id DESC"

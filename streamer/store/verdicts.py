@@ -4,11 +4,13 @@ import time
 from collections.abc import Iterable, Sequence
 
 from msgspec import Struct
+from msgspec.structs import replace
 
 from streamer.messages import Post, Verdict
 from streamer.model.asking import MOST_CANDIDATES
 from streamer.store.codec import as_json, post_from, verdict_from
 from streamer.store.database import Database
+from streamer.store.erasing import EXPIRED_AT_ONCE
 from streamer.store.notes import read_note
 
 COLUMNS = "company, post, probability, evidence, label"
@@ -16,6 +18,8 @@ COLUMNS = "company, post, probability, evidence, label"
 
 _RECENT = 5000
 _AT_ONCE = 500
+_REMEMBERED = 2000
+"""Posts after which a word that was seen once has faded from a company's counts."""
 
 
 class Known(Struct, frozen=True):
@@ -58,6 +62,15 @@ class Verdicts:
             WHERE due <= ? AND company IN (SELECT id FROM companies WHERE current) ORDER BY due LIMIT ?"""
         with self._database.reading() as db:
             return [(company, post_from(post)) for company, post in db.execute(query, (time.time(), _AT_ONCE))]
+
+    def expiring(self, before: float) -> list[tuple[str, Post]]:
+        """Unlabelled posts that arrived before a time, of companies too quiet to have forgotten their words since."""
+        query = """SELECT company, post FROM shown
+            WHERE id IN (SELECT id FROM verdicts WHERE arrived < ? ORDER BY arrived LIMIT ?) AND label IS NULL
+            AND id > coalesce((SELECT id FROM verdicts WHERE company = shown.company ORDER BY id DESC LIMIT ?, 1), 0)"""
+        with self._database.reading() as db:
+            rows = db.execute(query, (before, EXPIRED_AT_ONCE, _REMEMBERED))
+            return [(company, replace(post_from(post), label=None)) for company, post in rows]
 
     def after(self, place: int, most: int = _AT_ONCE) -> list[Published]:
         query = f"SELECT place, corrections, arrived, {COLUMNS} FROM shown WHERE place > ? ORDER BY place LIMIT ?"

@@ -74,7 +74,8 @@ def _spellings(alias: str) -> list[str]:
     alias = plain(alias).lower()
     joints = (" ", "", "-", "_", " #", *(("&", " & ", " and ") if "&" in alias else ()))
     plural = [alias[:-1] + "ies"] if re.search("...[^aeiou]y$", alias) else []
-    return [alias, *plural, *(_INNER_BREAK.sub(joint, alias) for joint in joints)] if alias else []
+    hashtag = ["#" + alias[1:]] if alias.startswith("$") and len(alias) > 3 else []
+    return [alias, *plural, *hashtag, *(_INNER_BREAK.sub(joint, alias) for joint in joints)] if alias else []
 
 
 def _is_mention(text: str, lower: str, start: int, end: int) -> bool:

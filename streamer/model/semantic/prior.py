@@ -40,6 +40,7 @@ FINE_LIKENESS = (
 )
 
 _LAST_WORD = re.compile(r"(\w+) $")
+_WORD_PART = re.compile(r"\w", re.ASCII)
 _MOST_KEYWORDS = 60
 
 
@@ -97,10 +98,8 @@ class Description:
         self._company, self._reader = company, reader
         self._topic = f"{company.category}. {company.description}"
         gathered = company.gathered
-        self._keywords = (
-            (*company.positive, *gathered.knowledge, *gathered.metadata),
-            (*company.negative, *gathered.other_senses),
-        )
+        # Other senses count only as words: many contain the name, so their vectors resemble the company's own posts.
+        self._keywords = (*company.positive, *gathered.knowledge, *gathered.metadata), company.negative
         self._name_words = set(company.name.lower().split())
         self._hits = {
             term: HITS.index(word.source) if word.source in HITS else int(word.weight < 0)
@@ -142,7 +141,7 @@ class Description:
             name.islower(),
             last.istitle() and lower not in STOP_WORDS and lower not in self._name_words and not after.istitle(),
             lower in ("a", "an", "the", "my"),
-            any(side.isalnum() or side == "_" for side in (before[-1:], after[:1])),
+            bool(_WORD_PART.search(before[-1:] + after[:1])),
             lower in ("at", "by", "from", "with"),
             lower == "in",
             before.endswith("@"),
@@ -157,7 +156,7 @@ class Description:
     @cached_property
     def _fine_targets(self) -> tuple[Array, Array]:
         """What the name's vector is compared with, and what the whole text's is."""
-        alias = min(self._company.aliases, key=len)
+        alias = self._company.called
         before, name, after = self._reader.split(self._company.name)
         if not name:
             before, name, after = "", alias, f" ({before})"

@@ -20,7 +20,7 @@ from streamer.model.semantic.senses import Meaning, joined
 from streamer.model.semantic.tier import Tier
 from streamer.model.semantic.vectors import Passage, fine, rough
 
-IN_DOUBT = 1.5
+IN_DOUBT = 1.25
 """The log-odds within which the rough tier asks the encoder, once a company has labels."""
 _IN_DOUBT_UNTAUGHT = 3
 _WARM_UP = 40
@@ -28,7 +28,7 @@ _WARM_UP = 40
 _ONE_IN = 30
 """The encoder also reads one post in this many, so that the senses follow the whole stream."""
 _STREAM_WEIGHT = 3
-_RARE = (0.04, 0.09)
+_RARE = (0.07, 0.12)
 _LOWEST_THRESHOLD = 0.15
 _QUOTED = 140
 _HIT_KINDS = ("keyword", "keyword", "name", "url")
@@ -75,7 +75,7 @@ class Semantic:
         for row, case, vector, hunch in zip(rows, second, vectors, hunches, strict=True):
             cases[row], meanings[row] = case, Meaning(vector.astype(np.float16), hunch)
         conclusions = enumerate(conclude(*case) for case in cases)
-        return [Opinion(p, evidence, p, (p >= 0.5, p < 0.5), meanings.get(row)) for row, (p, evidence) in conclusions]
+        return [Opinion(p, evidence, p, (p, 1 - p), meanings.get(row)) for row, (p, evidence) in conclusions]
 
     def examples(self, labels: Sequence[Label], readings: Sequence[Reading]) -> list[Example]:
         passages = self._description.passages(readings)
@@ -162,10 +162,12 @@ def _threshold(memory: Memory) -> float:
 
     So once a label has shown that there are mentions to find, a likely one gets the benefit of the doubt.
     """
-    related, unrelated = memory.learned.votes
-    if not memory.taught.related or related + unrelated < _WARM_UP:
+    taught = memory.taught
+    if not taught.related:
         return 0.5
-    return round(float(np.interp(related / (related + unrelated), _RARE, (_LOWEST_THRESHOLD, 0.5))), 2)
+    # Posts that were chosen for being in doubt are far more often related than the rest, so they have a smaller vote.
+    share = (taught.votes[0] + 0.2) / (taught.labels + 0.4)
+    return round(float(np.interp(share, _RARE, (_LOWEST_THRESHOLD, 0.5))), 2)
 
 
 def _unencoded(features: Features) -> Array:

@@ -1,0 +1,135 @@
+"""Load the real daemon, from a followed file to a file sink. Linux only.
+
+uv run benchmarks/load.py memory|many|firehose|latency|kills [--method M] [--posts N]
+"""
+
+import argparse
+import json
+import random
+import subprocess
+import time
+from concurrent.futures import ThreadPoolExecutor
+
+import numpy as np
+from rig import STREAMER, Rig, lines, name, rig, wait_for
+
+from streamer.store import Store
+
+SENT = "streamer_sink_verdicts_total"
+
+
+def memory(method: str, posts: int = 2_000_000) -> None:
+    """Fifty companies. Warm-up is the first quarter."""
+    with rig(50, method) as daemon:
+        daemon.append(lines(posts, 50))
+        daemon.start()
+        sizes = []
+        for step in range(1, 21):
+            wait_for(lambda step=step: daemon.metric(SENT) >= posts * step / 20, every=1)
+            sizes.append(daemon.megabytes())
+            print(f"{posts * step // 20:,} posts: {sizes[-1]:.0f} MB", flush=True)
+        print(f"peak {max(sizes):.0f} MB, {max(sizes[4:]) / sizes[4] - 1:+.1%} after warm-up")
+
+
+def many(method: str, posts: int = 20_000) -> None:
+    """Five thousand companies: a first start, some posts for nearly all of them, and a restart."""
+    with rig(5000, method) as daemon:
+        for which in ("first start", "restart"):
+            started = time.perf_counter()
+            daemon.start()
+            daemon.metric(SENT)
+            print(f"{which}: {time.perf_counter() - started:.1f} s, {daemon.megabytes():.0f} MB", flush=True)
+            if which == "first start":
+                daemon.append(lines(posts, 5000))
+                wait_for(lambda: daemon.metric(SENT) >= posts, every=5)
+                print(f"after {posts:,} posts: {daemon.megabytes():.0f} MB")
+                daemon.kill()
+
+
+def firehose(method: str, posts: int = 1_000_000) -> None:
+    """One post in a hundred mentions a company. The first half is warm-up."""
+    for companies in (10, 1000):
+        with rig(companies, method) as daemon:
+            daemon.start()
+            for start in (0, posts // 2):
+                batch = list(lines(posts // 2, companies, 0.01, start))
+                batch.append(json.dumps({"id": f"end {start}", "text": name(0)}) + "\n")
+                started = time.perf_counter()
+                daemon.append(iter(batch))
+                wait_for(lambda start=start: f'"end {start}"'.encode() in _tail(daemon), every=0.1)
+                rate = posts / 2 / (time.perf_counter() - started)
+                print(f"{companies} companies, {'warm' if start else 'cold'}: {rate:,.0f} posts a second", flush=True)
+
+
+def latency(method: str, posts: int = 12_000) -> None:
+    """Two hundred posts a second for fifty companies, timed from outside, with a scrape every half second."""
+    with rig(50, method) as daemon, ThreadPoolExecutor() as threads:
+        daemon.start()
+        batches, written, seen, scrapes = list(lines(posts, 50)), [], [], []
+
+        def write() -> None:
+            started = time.perf_counter()
+            for first in range(0, posts, 10):
+                time.sleep(max(0, started + first / 200 - time.perf_counter()))
+                written.extend([time.perf_counter()] * 10)
+                daemon.append(iter(batches[first : first + 10]))
+
+        def scrape() -> None:
+            while not writing.done():
+                started = time.perf_counter()
+                daemon.metric(SENT)
+                scrapes.append(time.perf_counter() - started)
+                time.sleep(0.5)
+
+        writing = threads.submit(write)
+        threads.submit(scrape)
+        with (daemon.folder / "out.jsonl").open("rb") as out:
+            wait_for(
+                lambda: seen.extend([time.perf_counter()] * out.read().count(b"\n")) or len(seen) >= posts, every=0.01
+            )
+        delays = np.subtract(seen, written)
+        print(f"median {np.median(delays):.2f} s, 99% {np.quantile(delays, 0.99):.2f} s, slowest {delays.max():.2f} s")
+        print(f"/metrics: median {np.median(scrapes):.3f} s, slowest {max(scrapes):.3f} s")
+
+
+def kills(method: str, posts: int = 100_000) -> None:
+    """A hundred times: add posts and a label, start the daemon, and kill -9 it at a random moment."""
+    rng = random.Random(0)
+    with rig(10, method) as daemon:
+        state = daemon.folder / "state"
+        for turn in range(100):
+            daemon.start()
+            daemon.append(lines(posts // 100, 10, start=turn * posts // 100))
+            label = json.dumps({"text": f"{name(0)} label {turn}", "label": turn % 2 == 0})
+            labelling = subprocess.Popen(
+                [STREAMER, "label", "-", "--state", state], stdin=subprocess.PIPE, stderr=subprocess.DEVNULL
+            )
+            labelling.stdin.write(label.encode())
+            labelling.stdin.close()
+            time.sleep(rng.uniform(0, 1.5))
+            daemon.kill()
+            assert labelling.wait() == 0
+        daemon.start()
+        wait_for(lambda: f'"id":{posts - 1},'.encode() in _tail(daemon) and daemon.metric("streamer_labels") >= 100)
+        ids = [json.loads(line)["id"] for line in (daemon.folder / "out.jsonl").read_bytes().splitlines()]
+        with Store(state) as store:
+            memories = [store.memory(company.id) for company in store.companies()]
+        print(f"{posts:,} posts: {posts - len(set(ids))} lost, {len(ids) - len(set(ids))} doubled")
+        learned = sum(each.record.posts for each in memories)
+        print(f"learned from {learned:,} posts and {memories[0].taught.labels} of 100 labels")
+
+
+def _tail(daemon: Rig) -> bytes:
+    with (daemon.folder / "out.jsonl").open("rb") as file:
+        file.seek(max(0, file.seek(0, 2) - 5000))
+        return file.read()
+
+
+if __name__ == "__main__":
+    trials = {trial.__name__: trial for trial in (memory, many, firehose, latency, kills)}
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("trial", choices=trials)
+    parser.add_argument("--method", default="semantic")
+    parser.add_argument("--posts", type=int)
+    args = parser.parse_args()
+    trials[args.trial](args.method, *filter(None, [args.posts]))

@@ -1,0 +1,101 @@
+"""A real daemon in a scratch folder, with made-up companies and posts, for the benchmarks that load or kill it."""
+
+import json
+import re
+import subprocess
+import sys
+import time
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from itertools import product
+from pathlib import Path
+from tempfile import TemporaryDirectory
+
+import httpx
+import numpy as np
+
+STREAMER = str(Path(sys.executable).with_name("streamer"))
+SYLLABLES = [first + second for first, second in product("bdfgklmnprstvz", "aeiou")]
+WORDS = ["".join(parts) for parts in product(SYLLABLES, repeat=3)]
+RELATED = ("shares", "earnings", "launch", "customer", "software", "outage")
+UNRELATED = ("recipe", "garden", "holiday", "puppy", "weather", "poem")
+CONFIG = """
+companies = "companies.toml"
+method = "{method}"
+listen = "127.0.0.1:0"
+source = [{{kind = "file", path = "in.jsonl"}}]
+sink = [{{kind = "file", path = "out.jsonl"}}]
+"""
+
+
+def name(company: int) -> str:
+    return f"{WORDS[company * 61].title()}x"
+
+
+def lines(count: int, companies: int, share: float = 1, start: int = 0) -> Iterator[str]:
+    """Posts of 18 words from a Zipf vocabulary, by ever new authors. A `share` of them mention a company."""
+    rng = np.random.default_rng(start)
+    for first in range(start, start + count, 10_000):
+        size = min(10_000, start + count - first)
+        draws = zip(
+            (rng.zipf(1.15, (size, 18)) * 7919 % len(WORDS)).tolist(), rng.random((size, 4)).tolist(), strict=True
+        )
+        for number, (picks, (mention, company, side, author)) in enumerate(draws, first):
+            words = [WORDS[pick] for pick in picks]
+            if mention < share:
+                words[8:10] = name(int(company * companies)), (RELATED + UNRELATED)[int(side * 12)]
+            yield (
+                json.dumps({"id": number, "text": " ".join(words), "author": f"user{int(1e6**author)}", "lang": "en"})
+                + "\n"
+            )
+
+
+def wait_for(condition: Callable[[], object], seconds: float = 7200, every: float = 0.05) -> None:
+    deadline = time.monotonic() + seconds
+    while not condition():
+        if time.monotonic() > deadline:
+            raise TimeoutError
+        time.sleep(every)
+
+
+class Rig:
+    def __init__(self, folder: Path, companies: int, method: str) -> None:
+        self.folder, self.process = folder, None
+        table = f'[[company]]\nname = "%s"\npositive = {list(RELATED[:4])}\nnegative = {list(UNRELATED[:4])}\n'
+        (folder / "companies.toml").write_text("".join(table % name(each) for each in range(companies)))
+        (folder / "config.toml").write_text(CONFIG.format(method=method))
+        (folder / "in.jsonl").touch()
+        (folder / "out.jsonl").touch()
+        self._client = httpx.Client(timeout=120)
+
+    def append(self, posts: Iterator[str]) -> None:
+        with (self.folder / "in.jsonl").open("a") as file:
+            file.writelines(posts)
+
+    def start(self) -> None:
+        with (log := self.folder / "log").open("w") as file:
+            self.process = subprocess.Popen([STREAMER, "run", self.folder / "config.toml"], stderr=file)
+        wait_for(lambda: "http://" in log.read_text() or self.process.poll() is not None, 300, 0.02)
+        self.url = re.search(r'http://[^"]+', log.read_text())[0]
+
+    def kill(self) -> None:
+        if self.process:
+            self.process.kill()
+            self.process.wait()
+
+    def metric(self, name: str) -> float:
+        rows = self._client.get(f"{self.url}/metrics").text.splitlines()
+        return sum(float(row.rpartition(" ")[2]) for row in rows if row.startswith((f"{name} ", f"{name}{{")))
+
+    def megabytes(self) -> float:
+        return int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())[1]) / 1000
+
+
+@contextmanager
+def rig(companies: int, method: str) -> Iterator[Rig]:
+    with TemporaryDirectory() as folder:
+        made = Rig(Path(folder), companies, method)
+        try:
+            yield made
+        finally:
+            made.kill()
