@@ -95,8 +95,8 @@ def measure(folder, options, stack):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--posts", type=int, default=2000, help="for each source")
-    parser.add_argument("--seconds", type=float, default=240, help="over which they are published")
+    parser.add_argument("--posts", type=int, default=1000, help="for each source")
+    parser.add_argument("--seconds", type=float, default=120, help="over which they are published")
     parser.add_argument("--rate", type=float, default=0.2, help="the share of a source's requests that fail")
     parser.add_argument("--seed", type=int, default=1)
     with tempfile.TemporaryDirectory() as folder, ExitStack() as stack:
