@@ -9,6 +9,7 @@ import msgspec
 import structlog
 import trio
 from msgspec import Struct
+from msgspec.structs import replace
 
 from streamer.actors.messages import Manifest, Pair, Task
 from streamer.errors import InputError
@@ -100,7 +101,7 @@ class Planner:
                 if not (self._replay and before.verdict):
                     continue
                 if before.revision == self._revision(company):
-                    order.append(Verdict(company, post, before.verdict.probability, before.verdict.evidence))
+                    order.append(replace(before.verdict, post=post))
                     continue
             task = tasks[company]
             (task.judge_only if before or pair in answers else task.posts).append(post)

@@ -23,12 +23,15 @@ class Sink(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag_fi
     """For logs and metrics, and to find its cursor. By default, the kind."""
     only: Literal["all", "related"] = "all"
     threshold: Annotated[float, Meta(ge=0, le=1)] | None = None
-    """Leave out verdicts whose probability is lower."""
+    """In place of `only`: leave out verdicts whose probability is lower."""
 
     def wants(self, published: Published) -> bool:
         """A correction may take back what the sink has been given, so it is always wanted."""
-        least = self.threshold if self.threshold is not None else 0.5 if self.only == "related" else 0
-        return published.verdict.probability >= least or published.corrections > 0
+        verdict = published.verdict
+        wanted = (
+            verdict.related or self.only == "all" if self.threshold is None else verdict.probability >= self.threshold
+        )
+        return wanted or published.corrections > 0
 
     async def run(self, feed: "Feed") -> None:
         """Send until the feed ends. After an exception it is called again with backoff, to go on from the cursor."""

@@ -86,10 +86,12 @@ def _save_verdicts(db: Connection, verdicts: Sequence[Verdict], revisions: Mappi
         quotes = next((each.key for each in verdict.evidence if each.key), None)
         place += (changed := answer != published)
         db.execute(
-            """UPDATE verdicts SET probability = ?, evidence = ?, quotes = ?, revision = ?, due = NULL, published = ?,
-            place = coalesce(?, place), corrections = corrections + ? WHERE id = ? AND post IS NOT NULL""",
+            """UPDATE verdicts SET probability = ?, threshold = ?, evidence = ?, quotes = ?, revision = ?, due = NULL,
+            published = ?, place = coalesce(?, place), corrections = corrections + ?
+            WHERE id = ? AND post IS NOT NULL""",
             (
                 verdict.probability,
+                verdict.threshold,
                 as_json(verdict.evidence),
                 quotes,
                 revisions[verdict.company],

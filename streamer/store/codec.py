@@ -49,8 +49,10 @@ def evidence_from(stored: str) -> tuple[Evidence, ...]:
     return _EVIDENCE.decode(stored)
 
 
-def verdict_from(company: str, post: str, probability: float, evidence: str, label: int | None) -> Verdict:
-    verdict = Verdict(company, post_from(post), probability, evidence_from(evidence))
+def verdict_from(
+    company: str, post: str, probability: float, threshold: float, evidence: str, label: int | None
+) -> Verdict:
+    verdict = Verdict(company, post_from(post), probability, evidence_from(evidence), threshold)
     return verdict if label is None else verdict.overruled(bool(label))
 
 

@@ -22,6 +22,7 @@ CREATE TABLE verdicts (
     arrived REAL NOT NULL,
     post TEXT,                               -- NULL once deleted; the row stays so that it is not fetched again
     probability REAL,                        -- the model's, whatever a label says; NULL while a fault delays it
+    threshold REAL NOT NULL DEFAULT 0.5,     -- the probability from which it counts as related
     evidence TEXT,
     quotes TEXT,                             -- the key of the labelled post that the evidence quotes
     revision INTEGER,                        -- of the settings and labels that it was judged with

@@ -13,7 +13,7 @@ from streamer.store.database import Database
 from streamer.store.erasing import EXPIRED_AT_ONCE
 from streamer.store.notes import read_note
 
-COLUMNS = "company, post, probability, evidence, label"
+COLUMNS = "company, post, probability, threshold, evidence, label"
 """What `verdict_from` takes."""
 
 _RECENT = 5000
