@@ -19,8 +19,8 @@ Only = Literal["all", "related", "unrelated", "doubtful", "labelled"]
 DAYS = 30
 _ONLY = {
     "all": "1",
-    "related": "coalesce(label, probability >= 0.5)",
-    "unrelated": "NOT coalesce(label, probability >= 0.5)",
+    "related": "coalesce(label, probability >= threshold)",
+    "unrelated": "NOT coalesce(label, probability >= threshold)",
     "doubtful": "probability BETWEEN 0.25 AND 0.75 AND label IS NULL",
     "labelled": "label IS NOT NULL",
 }

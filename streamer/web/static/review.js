@@ -2,7 +2,7 @@
 
 import { ask, complain, label, onKey, press } from "./common.js";
 
-const FETCH_AT = 4;
+const FETCH_AT = 3;
 const REMEMBERED = 1000;
 const SAID = { true: "Labelled related.", false: "Labelled unrelated.", skip: "Skipped." };
 
