@@ -213,3 +213,15 @@ async def test_judging_again_publishes_only_what_changed_as_a_correction(tmp_pat
         await played.pipeline.commit(Delivery(again=[("apple", post) for post in posts]))
         (correction,) = played.store.verdicts.after(2)
         assert (correction.verdict.post, correction.verdict.related, correction.corrections) == (posts[0], False, 1)
+
+
+async def test_a_label_that_disagrees_reaches_the_sinks_as_a_correction_and_is_not_counted_again(tmp_path):
+    post = Stream().post("apple iphone")
+    async with actors(tmp_path, live=True) as played:
+        await played.play([post])
+        played.store.labels.add([Label("apple", post, False)])
+        await played.play([])
+        (correction,) = played.store.verdicts.after(1)
+        assert (correction.verdict.related, correction.corrections) == (False, 1)
+        counted = [played.gauge("verdicts_total", company="apple", related=side) for side in ("true", "false")]
+        assert counted == [1, 0]

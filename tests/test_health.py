@@ -13,7 +13,7 @@ from streamer.errors import ServiceError, StoreError
 
 
 @pytest.fixture
-async def watched(nursery, autojump_clock):
+async def watched(nursery):
     metrics, (send, receive) = Metrics({}, 0), trio.open_memory_channel(0)
     nursery.start_soon(metrics.run, receive)
 
@@ -26,20 +26,20 @@ async def watched(nursery, autojump_clock):
     return after
 
 
-async def test_a_source_that_goes_silent_is_unhealthy_until_it_answers(watched):
+async def test_a_source_that_goes_silent_is_unhealthy_until_it_answers(watched, autojump_clock):
     assert await watched(59, events.Watching("x", 60)) == []
     assert await watched(2) == ["source x is silent"]
     assert await watched(1, events.Fetched("x", 0, 0)) == []
 
 
-async def test_a_sink_is_stuck_only_while_verdicts_wait_for_it(watched):
+async def test_a_sink_is_stuck_only_while_verdicts_wait_for_it(watched, autojump_clock):
     assert await watched(1000, events.Sent("file", [], 0)) == []
     assert await watched(200, events.Opened(0), events.Committed(0, {}, {}, 0, 5)) == []
     assert await watched(200) == ["sink file is stuck"]
     assert await watched(1000, events.Sent("file", [0.1], 5)) == []
 
 
-async def test_an_epoch_that_is_never_committed_is_unhealthy(watched):
+async def test_an_epoch_that_is_never_committed_is_unhealthy(watched, autojump_clock):
     assert await watched(1000, events.Opened(0)) == ["an epoch has not been committed"]
 
 

@@ -49,10 +49,7 @@ class Planner:
         routed, unrouted = self._route(deliveries)
         answers = self._store.labels.answers(routed)
         order = self._add_posts(tasks, flight, routed, answers)
-        for company, post in (pair for each in deliveries for pair in each.again):
-            if company in self.router.companies and (company, post.key) not in flight.posts:
-                tasks[company].judge_only.append(flight.posts.setdefault((company, post.key), post))
-                order.append((company, post.key))
+        again = self._add_again(tasks, flight, [pair for each in deliveries for pair in each.again])
         self._in_flight.append(flight)
         deleted = self._add_deletions(tasks, [key for each in deliveries for key in each.deleted])
         for company, post in (pair for each in deliveries for pair in each.expired):
@@ -65,7 +62,9 @@ class Planner:
         cursors = {name: cursor for each in deliveries for name, cursor in each.cursors.items()}
         arrived = min((each.arrived for each in deliveries), default=time.time())
         committed = [flight.committed, *(each.committed for each in deliveries)]
-        return Manifest(epoch, list(tasks), order, answers, cursors, deleted, unrouted, arrived, committed), dict(tasks)
+        return Manifest(
+            epoch, list(tasks), order, again, answers, cursors, deleted, unrouted, arrived, committed
+        ), dict(tasks)
 
     def _add_labels(self, tasks: dict[str, Task], flight: _InFlight) -> None:
         for id_, label in self._store.labels.waiting().items():
@@ -108,6 +107,16 @@ class Planner:
             flight.posts[pair] = post
             order.append(pair)
         return order
+
+    def _add_again(self, tasks: dict[str, Task], flight: _InFlight, asked: list[tuple[str, Post]]) -> list[Pair]:
+        """Stored posts to judge again. Those just labelled are among them, so that sinks hear of the correction."""
+        labelled = [(company, label.post) for company, task in tasks.items() for label in task.labels.values()]
+        posts = {(company, post.key): post for company, post in (*labelled, *asked) if company in self.router.companies}
+        known = self._store.verdicts.known(posts) if posts else {}
+        again = [pair for pair in posts if pair in known and known[pair].verdict and pair not in flight.posts]
+        for company, key in again:
+            tasks[company].judge_only.append(posts[company, key])
+        return again
 
     def _add_deletions(self, tasks: dict[str, Task], deleted: list[str]) -> list[str]:
         """The deletions that concern a post which is held. On a firehose, nearly none do."""

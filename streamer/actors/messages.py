@@ -32,6 +32,8 @@ class Manifest(Struct, frozen=True):
     companies: Sequence[str]
     order: Sequence[Pair | Verdict]
     """The verdicts to come, among those that were stored already."""
+    again: Sequence[Pair]
+    """Verdicts that are renewed in the store, and not shown or counted a second time."""
     answers: Mapping[Pair, bool]
     cursors: Mapping[str, bytes]
     deleted: Sequence[str]

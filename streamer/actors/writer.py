@@ -46,8 +46,9 @@ class Writer:
     def _commit(self, manifest: Manifest, outcomes: list[Outcome]) -> Committed:
         made = {(each.company, each.post.key): each for outcome in outcomes for each in outcome.verdicts}
         new = [made[slot] for slot in manifest.order if isinstance(slot, tuple) and slot in made]
+        renewed = [made[pair] for pair in manifest.again if pair in made]
         place = self._store.commit(
-            Commit(outcomes, new, manifest.cursors, manifest.deleted, manifest.arrived, self._keep)
+            Commit(outcomes, renewed + new, manifest.cursors, manifest.deleted, manifest.arrived, self._keep)
         )
 
         def overruled(verdict: Verdict) -> Verdict:

@@ -16,7 +16,7 @@ from streamer.model.scoring import Opinion, Reason, conclude
 _DOUBT = 3
 """Labels that it takes to count as much as what was believed of a word before."""
 _LABEL_WEIGHT = 4
-_STREAM_WEIGHT = 5
+_STREAM_WEIGHT = 3.2
 _NOT_A_WORD = 2
 """An author or a host says more than a word that leans as far, since it is seldom there by chance."""
 _SILENCE = 0.05

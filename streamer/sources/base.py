@@ -73,6 +73,12 @@ class Outlet:
         await self._events.send(Fetched(self.name, len(posts), _age(posts[-1]) if posts else 0))
         return delivery.committed
 
+    async def save(self, cursor: object) -> None:
+        """Put a cursor on disk before going on. Unlike `deliver`, this is no sign that the source works."""
+        self._cursor = msgspec.json.encode(cursor)
+        await self._deliveries.send(delivery := Delivery(cursors={cursor_note(self.name): self._cursor}))
+        await delivery.committed.wait()
+
     async def gap(self, reason: str, detail: str) -> None:
         """Posts that cannot be had. `reason` is a metric's label, so take it from a few fixed words."""
         log.warning("gap in the stream", source=self.name, reason=reason, detail=detail)

@@ -6,7 +6,6 @@ from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 from uuid import uuid4
 
-import msgspec
 import trio
 from msgspec import Meta, Struct, field
 from msgspec.structs import replace
@@ -16,7 +15,7 @@ from streamer.formats.services.parts import items, optional
 from streamer.formats.services.x import Page
 from streamer.http import Refused, Service, Unreachable, open_service, secret
 from streamer.messages import Company
-from streamer.sources.base import Delivery, Outlet, cursor_note
+from streamer.sources.base import Outlet
 from streamer.sources.budget import DAY, SMALLEST_PAGE, Budget, Spending
 from streamer.sources.polling import PolledSource, Round, explained, languages, readable, terms
 
@@ -168,7 +167,7 @@ class Poller:
             stale = {name for each in items(error.body, "errors") for name in optional(dict, each, "parameters") or ()}
             if error.status == 400 and sweep.next_token:
                 marks[query.name] = replace(mark, sweep=None)
-                await _save(self._outlet, self._cursor)
+                await self._outlet.save(self._cursor)
             elif error.status == 400 and mark.since_id and "since_id" in stale:
                 marks[query.name] = replace(mark, since_id=None)
                 return True
@@ -196,13 +195,13 @@ class Poller:
         place = sweep.bound | ({"next_token": sweep.next_token} if sweep.next_token else {})
         # 1. Put the most that the request can cost on disk.
         budget.reserve(reserved := size * each)
-        await _save(self._outlet, self._cursor)
+        await self._outlet.save(self._cursor)
         # 2. Spend.
         try:
             reply = await self._source.search(self._service, self._token, query.text, size, references, place)
         except (Refused, Unreachable):
             budget.settle(query.company, reserved, 0)
-            await _save(self._outlet, self._cursor)
+            await self._outlet.save(self._cursor)
             raise
         # 3. Give back the rest. That is committed with the posts.
         billed = items(reply, "data") + items(reply, "includes", "tweets") + items(reply, "includes", "posts")
@@ -239,10 +238,3 @@ def _bound(mark: Mark) -> dict[str, str]:
 
 def _ended(mark: Mark, sweep: Sweep) -> Mark:
     return Mark(sweep.newest_id or mark.since_id, sweep.began)
-
-
-async def _save(outlet: Outlet, cursor: Cursor) -> None:
-    """Commit a cursor without `deliver`, which counts as a success: a dead token would pass for a healthy source."""
-    outlet._cursor = msgspec.json.encode(cursor)
-    await outlet._deliveries.send(delivery := Delivery(cursors={cursor_note(outlet.name): outlet._cursor}))
-    await delivery.committed.wait()

@@ -32,8 +32,8 @@ _BATCH = 250
 
 
 class Desk:
-    def __init__(self, pipeline: Pipeline, nursery: trio.Nursery, *, live: bool) -> None:
-        self.pipeline, self.store, self.live = pipeline, pipeline.store, live
+    def __init__(self, pipeline: Pipeline, nursery: trio.Nursery) -> None:
+        self.pipeline, self.store = pipeline, pipeline.store
         self.analysis = Analysis(pipeline.store, pipeline.recipe)
         self.jobs = Jobs(nursery)
         # Apart from trio's own, so that many requests at once leave the actors their threads.
@@ -56,9 +56,7 @@ class Desk:
 
         pairs = zip(await self.run(verdicts), answers, strict=True)
         labels = [Label(verdict.company, verdict.post, related) for verdict, (_, _, related) in pairs]
-        # Judging a post again is what tells the sinks. A replay has none, and would print a second verdict.
-        if await self.run(self.store.labels.add, labels) and self.live:
-            await self.pipeline.inbox.send(Delivery(again=[(label.company, label.post) for label in labels]))
+        await self.run(self.store.labels.add, labels)
         return await self.run(verdicts)
 
     async def add(self, company: Company) -> None:

@@ -1,6 +1,5 @@
 """Who may ask, from where, and how much."""
 
-import ipaddress
 import re
 
 from starlette.datastructures import MutableHeaders
@@ -9,6 +8,7 @@ from starlette.requests import Request
 from starlette.responses import Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from streamer.http import is_loopback
 from streamer.web.rendering import refuse, wants_page
 from streamer.web.signin import is_signed_in, sign_in_page
 
@@ -84,10 +84,3 @@ def _is_from_elsewhere(request: Request, host: str) -> bool:
         return True
     link = request.method == "GET" and headers.get("sec-fetch-dest") == "document" and wants_page(request)
     return headers.get("sec-fetch-site", "none") not in ("same-origin", "none") and not link
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False

@@ -18,9 +18,10 @@ from starlette.staticfiles import StaticFiles
 from streamer.actors import Pipeline
 from streamer.config import address
 from streamer.errors import SettingsError, StreamerError
+from streamer.http import is_loopback
 from streamer.web import api, ingest, monitoring, pages, profiles, signin
 from streamer.web.desk import Desk
-from streamer.web.guard import Guard, is_loopback
+from streamer.web.guard import Guard
 from streamer.web.rendering import refusal, refuse
 
 _SHORTEST_TOKEN = 16
@@ -74,5 +75,5 @@ async def serve(listener: Listener, pipeline: Pipeline, *, live: bool) -> None:
     config.errorlog = logging.getLogger("streamer.web")
     config.include_server_header = False
     async with trio.open_nursery() as jobs:
-        app.state.pipeline, app.state.token, app.state.desk = pipeline, listener.token, Desk(pipeline, jobs, live=live)
+        app.state.pipeline, app.state.token, app.state.desk = pipeline, listener.token, Desk(pipeline, jobs)
         await hypercorn.trio.serve(app, config)  # type: ignore[arg-type]

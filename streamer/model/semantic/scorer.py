@@ -30,6 +30,9 @@ _ONE_IN = 30
 _STREAM_WEIGHT = 3
 _RARE = (0.07, 0.12)
 _LOWEST_THRESHOLD = 0.15
+_KEYWORD_TRUST = 0.8
+"""The user's keywords count this much more than the rest of a hunch, until labels can say better."""
+_IS_KEYWORD = np.isin(CUES, ("positive", "negative"))
 _QUOTED = 140
 _HIT_KINDS = ("keyword", "keyword", "name", "url")
 
@@ -110,7 +113,8 @@ class Semantic:
         self, tier: Tier, readings: Sequence[Reading], learned: list[list[Reason]], features: Features, vectors: Array
     ) -> Iterator[_Case]:
         shares, read = tier.shares(vectors, features.read), features.read.tolist()
-        cues = (shares.own[:, None] * features.cues * tier.weights.cues).tolist()
+        trust = shares.own[:, None] + _KEYWORD_TRUST * tier.unsettled * _IS_KEYWORD
+        cues = (trust * features.cues * tier.weights.cues).tolist()
         prior = (shares.own * features.meaning(tier.weights)).tolist()
         neighbours, labelled = shares.neighbours.tolist(), shares.examples.sum(1).tolist()
         nearest = shares.likeness.argmax(1).tolist() if self._examples else []

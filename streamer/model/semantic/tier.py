@@ -77,7 +77,7 @@ class Tier:
         hunches = np.array([each.meaning.hunch if fine else each.rough_hunch for each in examples])
         alone, borrowed = near.borrow(near.examples, near.examples_read, of_examples=True)
         parts = np.column_stack([hunches, alone * hunches + borrowed])
-        unsettled = _SETTLED / (_SETTLED + sum(memory.taught.votes))
+        self.unsettled = unsettled = _SETTLED / (_SETTLED + sum(memory.taught.votes))
         blend = np.dot((unsettled, 1 - unsettled), [(weights.own, weights.neighbours), _BLEND_WITH_LABELS])
         usual = parts.sum(0) / (len(examples) + 1)
         # The labels also say how far each part of the prior can be trusted for this company.
