@@ -22,7 +22,9 @@ SOURCE_WEIGHTS = {
 }
 """How far one word from each source moves the log-odds: the paper's "quality of the source"."""
 
-_LEGAL_WORDS = terms_of("inc incorporated corp corporation co company ltd limited llc plc gmbh ag sa se ab").keys()
+_LEGAL_WORDS = frozenset(
+    ["inc", "corp", "corporation", "co", "company", "ltd", "limited", "llc", "plc", "gmbh", "ag", "sa"]
+)
 
 
 class Keyword(Struct, frozen=True):
@@ -56,7 +58,7 @@ def _sources(company: Company) -> Iterator[tuple[str, int, Terms]]:
             yield source, -1 if source == "other_senses" else 1, phrase_terms(phrase)
     for source in ("category", "description", "name"):
         terms = terms_of(plain(getattr(company, source)))
-        yield source, 1, {term: words for term, words in terms.items() if _LEGAL_WORDS.isdisjoint(term.split())}
+        yield source, 1, {term: words for term, words in terms.items() if _LEGAL_WORDS.isdisjoint(words.split())}
     if company.url:
         yield "url", 1, {OWN_SITE: host_of(company.url)}
     for sign, phrases in ((1, company.positive), (-1, company.negative)):
