@@ -19,8 +19,8 @@ _RECENT = 5000
 _LEAST_POSTS = 100
 _HELD_OUT_ONE_IN = 4
 _LEAST_HELD_OUT = 10
-_BOLDNESS = [2 * 0.8**step for step in range(14)]
-"""Multiples of the allowed loss to build for, since what a query really loses shows only on other posts."""
+_BOLDNESS = [0.8**step for step in range(1, 12)]
+"""Shares of the allowed loss to build for in turn. Never all of it: the mentions that the model misses are unseen."""
 _MOST_SPELLINGS = 5
 _WORTH_A_SPELLING = 1.5
 """Real mentions that another spelling of the name must add."""

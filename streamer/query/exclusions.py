@@ -13,11 +13,11 @@ from streamer.text import STOP_WORDS, URL
 
 _LEAST_POSTS = 2
 _LONGEST_TERM = 60
-_DOUBT = {"beside the name": 1, "word": 3, "stop word": 10}
+_DOUBT = {"beside the name": 1, "word": 8, "stop word": 30}
 """Ordinary posts to add to a term's own. Among thousands of terms, many miss every real mention by chance alone."""
 _STEADINESS = 2
 """Posts for which a term's overall share of mentions stands in, once other exclusions have taken most of its own."""
-_KEYWORD_RISK = 0.1
+_KEYWORD_RISK = 0.5
 """How likely a negative keyword is to be in a real mention before any post is seen, beside an ordinary word."""
 _UNSEEN = 0.5
 """Posts that a negative keyword is expected to match beyond those in sight."""
