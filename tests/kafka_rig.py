@@ -32,7 +32,7 @@ class Broker:
     """With a password, it also listens with TLS and SASL at `secure_address`, for the user "worker"."""
 
     def __init__(self, folder, password=None):
-        self._folder, (port, controller, secure) = folder, free_ports(3)
+        self.folder, (port, controller, secure) = folder, free_ports(3)
         self.address, self.secure_address = f"127.0.0.1:{port}", f"127.0.0.1:{secure}"
         self.certificate = folder / "broker.pem"
         self._command = [SCRIPT, "run", folder, str(port), str(controller)]
@@ -52,7 +52,7 @@ class Broker:
             ]
 
     def start(self):
-        with (log := self._folder / "broker.log").open("ab") as file:
+        with (log := self.folder / "broker.log").open("ab") as file:
             self.process = subprocess.Popen(self._command, stdout=file, stderr=file)
         admin = AdminClient(self.options)
         for _ in range(_PATIENCE_SECONDS):
@@ -186,4 +186,4 @@ class World:
 
     def labels(self, each):
         posts = [self.post(name) for name in self.senses for _ in range(each)]
-        return [post | {"company": post["about"], "label": post["truth"]} for post in posts]
+        return [post | {"company": post["about"], "key": f"old:{post['id']}", "label": post["truth"]} for post in posts]

@@ -22,7 +22,6 @@ from streamer.kafka import KafkaSource
 from streamer.kafka.clients import Cluster, Record
 from streamer.kafka.membership import Member
 from streamer.kafka.monitoring import Monitor
-from streamer.kafka.routing import partition_of
 from streamer.kafka.rows import Row
 from streamer.messages import Label
 from streamer.store import Store
@@ -91,12 +90,12 @@ def accuracy(verdicts):
 
 async def in_one_process(folder, companies, rounds):
     def keyed(record):
-        return post_from(record | {"key": f"kafka:{record['id']}"})
+        return post_from({"key": f"kafka:{record['id']}"} | record)
 
     async with actors(folder, companies) as played:
-        for labels, posts in rounds:
-            played.store.labels.add([Label(each["company"], keyed(each), each["label"]) for each in labels])
+        for posts, labels in rounds:
             await played.play(list(map(keyed, posts)))
+            played.store.labels.add([Label(each["company"], keyed(each), each["label"]) for each in labels])
         return [each.as_dict() for each in played.verdicts]
 
 
@@ -105,7 +104,7 @@ def test_each_verdict_comes_once_and_all_is_learned_through_a_kill_a_new_worker_
 ):
     world = World(12)
     group = Group(broker, tmp_path, world.toml)
-    rounds = [(world.labels(2), world.posts(5000)) for _ in range(4)]
+    first_labels, rounds = world.labels(6), [(world.posts(5000), world.labels(2)) for _ in range(4)]
     workers = [start("run", group.config(name)) for name in "abc"]
     wait_shared(group, *workers)
 
@@ -118,28 +117,33 @@ def test_each_verdict_comes_once_and_all_is_learned_through_a_kill_a_new_worker_
 
     mishaps = [lambda: workers.pop(0).stop(signal.SIGKILL), add_worker, restart_broker, lambda: None]
     with group.follow("verdicts") as verdicts, group.follow("state") as state:
-        for number, ((labels, posts), mishap) in enumerate(zip(rounds, mishaps, strict=True)):
-            group.send("labels", labels[::2])
-            streamer("label", write_lines(tmp_path / "labels.jsonl", labels[1::2]), "--state", tmp_path / "c")
+        group.send("labels", first_labels)
+        wait_for(lambda: len(labels_in(state)) == len(first_labels), "the first labels")
+        for number, ((posts, labels), mishap) in enumerate(zip(rounds, mishaps, strict=True)):
             # The mishap comes when the first of the round's verdicts is out, and most are on their way.
             group.send("posts", posts[:1000])
             wait_for(lambda seen=5000 * number: len(verdicts.values()) > seen, "the round's first verdict")
+            streamer("label", write_lines(tmp_path / "labels.jsonl", labels[1::2]), "--state", tmp_path / "c")
             group.send("posts", posts[1000:])
+            group.send("labels", labels[::2])
             mishap()
         wait_shared(group, *workers)
         wait_for(lambda: len(verdicts.values()) >= 20_000, "every verdict")
-        given = {(each["company"], f"kafka:{each['id']}"): each["label"] for labels, _ in rounds for each in labels}
+        labelled = first_labels + [label for _, labels in rounds for label in labels]
+        given = {(each["company"], each["key"]): each["label"] for each in labelled}
         wait_for(lambda: labels_in(state) == given, "every label")
         assert [each.stop() for each in workers] == [0, 0, 0]
 
-        sent = [post for _, posts in rounds for post in posts]
+        sent = [post for posts, _ in rounds for post in posts]
         assert Counter((each["company"], each["id"]) for each in verdicts.values()) == {
             (post["about"], post["id"]): 1 for post in sent
         }
         memories = memories_in(state)
         assert {name: each.record.posts for name, each in memories.items()} == Counter(each["about"] for each in sent)
-        assert {each.taught.labels for each in memories.values()} == {8}
-        alone = trio.run(in_one_process, tmp_path / "alone", read_companies(tmp_path / "companies.toml"), rounds)
+        assert {each.taught.labels for each in memories.values()} == {14}
+        companies = read_companies(tmp_path / "companies.toml")
+        as_sent = [part for p, labels in rounds for part in ((p[:1000], labels[1::2]), (p[1000:], labels[::2]))]
+        alone = trio.run(in_one_process, tmp_path / "alone", companies, [([], first_labels), *as_sent])
         print(f"accuracy: {accuracy(verdicts.values()):.4f} on Kafka, {accuracy(alone):.4f} in one process")
         assert 0.7 < accuracy(alone) < 0.99, "the stream must leave room to do better or worse"
         assert accuracy(verdicts.values()) == pytest.approx(accuracy(alone), abs=0.005)
@@ -163,6 +167,9 @@ def test_a_company_takes_its_posts_labels_and_deletions_to_its_next_owner(group,
         other, owner = sorted(workers.values(), key=lambda worker: len(shown(worker)))
         refused = call(other, "POST", "classify", json={"texts": ["apple pie"]})
         assert (refused.status_code, "another worker" in refused.text) == (400, True)
+        for page in ("", "review?company=apple", "profile?company=apple"):
+            assert httpx.get(f"{owner.url}/{page}", timeout=PATIENCE_SECONDS).is_success
+        assert httpx.get(other.url, timeout=PATIENCE_SECONDS).is_success
 
         answer = {"company": "apple", "key": "kafka:1", "label": False}
         assert call(other, "POST", "labels", json={"labels": [answer]}).json()["verdicts"][0]["related"] is False
@@ -264,18 +271,23 @@ def test_companies_come_from_the_file_alone_and_a_restart_goes_on_from_kafka(gro
     worker.process.send_signal(signal.SIGHUP)
     wait_for(lambda: "reloaded" in worker.log)
     with group.follow("verdicts") as verdicts:
+        streamer("backup", tmp_path / "earlier", "--state", tmp_path / "a")
         group.send("posts", [{"id": 1, "text": "jaguar car"}])
         wait_for(verdicts.values)
         assert httpx.get(f"{worker.url}/healthz").is_success
         assert worker.stop() == 0
+        # As after a crash between Kafka's commit and the folder's.
         shutil.rmtree(tmp_path / "a")
+        (tmp_path / "earlier").rename(tmp_path / "a")
+        label = {"id": 1, "text": "jaguar car", "label": False}
+        streamer("label", write_lines(tmp_path / "labels.jsonl", [label]), "--state", tmp_path / "a")
         group.send("posts", [{"id": 1, "text": "jaguar car"}, {"id": 2, "text": "jaguar cat"}])
         worker = start("run", config)
-        wait_for(lambda: len(verdicts.values()) > 1)
-        assert [each["id"] for each in verdicts.values()] == [1, 2]
+        wait_for(lambda: len(verdicts.values()) > 2)
+        assert sorted((each["id"], each.get("correction", 0)) for each in verdicts.values()) == [(1, 0), (1, 1), (2, 0)]
     assert worker.stop() == 0
     with Store(tmp_path / "a") as store:
-        assert store.memory("jaguar").record.posts == 2
+        assert (store.memory("jaguar").record.posts, store.memory("jaguar").taught.labels) == (2, 1)
 
     group.method = "basic"
     assert 'has method = "active"' in streamer("run", group.config("b"), status=2).stderr
@@ -318,7 +330,3 @@ def test_a_daemon_with_other_sources_can_write_to_kafka(group, start, tmp_path):
         wait_for(lambda: len(verdicts.values()) >= 5)
         assert [each["id"] for each in verdicts.values()] == list(range(5))
         assert {each.key() for each in verdicts.messages()} == {b"apple"}
-
-
-def test_a_company_keeps_its_partition_from_release_to_release():
-    assert [partition_of(company, 24) for company in ("apple", "orange", "café")] == [8, 16, 5]

@@ -12,6 +12,7 @@ from streamer.errors import SettingsError
 pytest.importorskip("confluent_kafka")
 
 from streamer.kafka.clients import Cluster
+from streamer.kafka.routing import partition_of
 
 SOURCE = '[[source]]\nkind = "kafka"\nbrokers = "127.0.0.1:9092"\ntopic = "posts"\n'
 SINK = '[[sink]]\nkind = "kafka"\ntopic = "verdicts"\n'
@@ -69,3 +70,7 @@ def test_without_the_extra_only_a_config_with_kafka_fails_and_says_how_to_instal
     done = subprocess.run([sys.executable, "-c", program, "check", path], capture_output=True, text=True)
     assert done.returncode == status
     assert ["streamer[kafka]" in line for line in done.stderr.splitlines()] == [True] * bool(text)
+
+
+def test_a_company_keeps_its_partition_from_release_to_release():
+    assert [partition_of(company, 24) for company in ("apple", "orange", "café")] == [8, 16, 5]

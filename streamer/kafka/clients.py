@@ -1,9 +1,11 @@
 """confluent-kafka's clients, set up and with their errors in one line. They block, so trio calls them in threads."""
 
 import logging
+import math
 import time
+import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple, TypeVar
 
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaException, Message, Producer, TopicPartition
@@ -23,6 +25,11 @@ PATIENCE_SECONDS = 10
 _LONGEST_TRANSACTION = 20
 """The local store is locked meanwhile, and others wait only 30 s for it."""
 
+_logger = logging.getLogger("streamer.kafka")
+# These reach the user through `Cluster.explained`. Left in, a broker that is down fills the log many times a second.
+_logger.addFilter(lambda record: not record.getMessage().startswith(("FAIL ", "TXNERR ", "FATAL ", "CONFWARN ")))
+warnings.filterwarnings("ignore", "Producer .* during close", RuntimeWarning)
+
 
 class Record(NamedTuple):
     topic: str
@@ -36,8 +43,7 @@ class Cluster:
     def __init__(self, settings: KafkaSource | KafkaSink) -> None:
         self.brokers, self._secrets = settings.brokers, secrets_of(settings)
         self._options = dict(flat(settings.options)) | self._secrets
-        self._last_trouble = ""
-        self._logger = logging.getLogger("streamer.kafka")
+        self._trouble, self._troubled = "", -math.inf
 
     @contextmanager
     def admin(self) -> Iterator[AdminClient]:
@@ -76,7 +82,8 @@ class Cluster:
         except KafkaException as error:
             # A request that gets no answer only times out. Why, such as a wrong password, is told apart.
             unanswered = error.args[0].code() in (KafkaError._TRANSPORT, KafkaError._TIMED_OUT)
-            problem = (unanswered and self._last_trouble) or error.args[0].str()
+            recent = time.monotonic() < self._troubled + PATIENCE_SECONDS
+            problem = self._trouble if unanswered and recent else error.args[0].str()
             raise ServiceError(f"Kafka at {self.brokers}: {self._without_secrets(problem)}") from None
 
     def _client(self, kind: Callable[[dict[str, Any]], T], options: dict[str, Any]) -> T:
@@ -84,8 +91,8 @@ class Cluster:
             "bootstrap.servers": self.brokers,
             "client.id": "streamer",
             "reconnect.backoff.max.ms": 2000,
-            "log_level": 3,
-            "logger": self._logger,
+            "log_level": 4,
+            "logger": _logger,
             "error_cb": self._note_trouble,
         }
         try:
@@ -96,7 +103,7 @@ class Cluster:
 
     def _note_trouble(self, error: KafkaError) -> None:
         if error.code() != KafkaError._ALL_BROKERS_DOWN:
-            self._last_trouble = error.str()
+            self._trouble, self._troubled = error.str(), time.monotonic()
 
     def _without_secrets(self, text: str) -> str:
         for value in self._secrets.values():
@@ -117,14 +124,16 @@ class Sender:
 
 
 class Transactions:
-    """Starting anew under the same name settles whatever the last one left open, so nothing here aborts or retries."""
+    """Starting anew under the same name settles whatever the last one left open, so nothing here retries."""
 
     def __init__(self, cluster: Cluster, name: str, seconds: int) -> None:
         self._cluster, self._seconds = cluster, min(seconds, _LONGEST_TRANSACTION)
         self._producer = cluster.producer(
             transactional_id=name, transaction_timeout_ms=seconds * 1000, message_timeout_ms=self._seconds * 1000
         )
-        with cluster.explained():
+
+    def start(self) -> None:
+        with self._cluster.explained():
             self._producer.init_transactions(PATIENCE_SECONDS)
 
     def commit(self, records: Iterable[Record], offsets: Offsets, membership: object) -> Offsets:
@@ -136,6 +145,13 @@ class Transactions:
             self._producer.send_offsets_to_transaction(partitions_at(offsets), membership, _left(deadline))
             self._producer.commit_transaction(_left(deadline))
         return ends
+
+    def close(self) -> None:
+        """Left open, it would go on retrying, and fence its successor."""
+        with suppress(KafkaException):
+            self._producer.purge()
+        with suppress(KafkaException):
+            self._producer.close()
 
 
 class Reader:

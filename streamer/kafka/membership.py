@@ -16,6 +16,7 @@ from streamer.kafka.monitoring import Monitor
 log = structlog.get_logger()
 
 _LONGEST_BACKOFF = 10
+_CLOSE_SECONDS = 5
 
 
 @dataclass(frozen=True)
@@ -60,14 +61,17 @@ class Member:
                 await self._serve_terms(work)
                 nursery.cancel_scope.cancel()
         finally:
-            with trio.move_on_after(PATIENCE_SECONDS, shield=True):  # leaving hands the partitions over at once
-                await trio.to_thread.run_sync(self._consumer.close, abandon_on_cancel=True)
+            await _close(self._consumer.close)  # leaving the group hands the partitions over at once
 
     async def _serve_terms(self, work: Callable[[Term], Awaitable[None]]) -> None:
         while True:
+            transactions = Transactions(self._cluster, self._name, self._seconds)
             try:
-                if await self._serve_term(work):
-                    return
+                try:
+                    if await self._serve_term(work, transactions):
+                        return
+                finally:
+                    await _close(transactions.close)
             except Exception as raised:
                 if not isinstance(error := first_cause(raised), ServiceError):
                     raise
@@ -75,11 +79,10 @@ class Member:
                 log.warning("going back to the last commit", stage=self._stage, problem=str(error), retry_seconds=delay)
                 await trio.sleep(delay)
 
-    async def _serve_term(self, work: Callable[[Term], Awaitable[None]]) -> bool:
+    async def _serve_term(self, work: Callable[[Term], Awaitable[None]], transactions: Transactions) -> bool:
+        """True if the work has returned."""
         # 1. Settle this worker's own last transaction, which others may be waiting for.
-        transactions = await trio.to_thread.run_sync(
-            Transactions, self._cluster, self._name, self._seconds, abandon_on_cancel=True
-        )
+        await trio.to_thread.run_sync(transactions.start, abandon_on_cancel=True)
         # 2. Wait to be given partitions.
         while (assignment := self._assignment).membership is None:
             await assignment.over.wait()
@@ -129,3 +132,9 @@ class Member:
     def _change(self, assignment: _Assignment) -> None:
         self._assignment.over.set()
         self._assignment = assignment
+
+
+async def _close(close: Callable[[], object]) -> None:
+    """A client may wait long for a broker that is down."""
+    with trio.move_on_after(_CLOSE_SECONDS, shield=True):
+        await trio.to_thread.run_sync(close, abandon_on_cancel=True)

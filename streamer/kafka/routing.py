@@ -33,15 +33,15 @@ def partition_of(company: str, partitions: int) -> int:
     return crc32(company.encode()) % partitions
 
 
-def dead_letter(source: KafkaSource, message: Message, problem: object, value: bytes | None = None) -> Record:
-    """The message as it was, or else `value`, with where it came from and what is wrong with it."""
+def dead_letter(source: KafkaSource, message: Message, problem: object, post: Post | None = None) -> Record:
+    """The message as it was, or else the post in it, with where it came from and what is wrong with it."""
     headers = {
         "problem": problem,
         "topic": message.topic(),
         "partition": message.partition(),
         "offset": message.offset(),
     }
-    key, value = message.key(), value or message.value()
+    key, value = message.key(), msgspec.json.encode(post.as_dict()) if post else message.value()
     return Record(
         source.dead_letters,
         key and key[: MOST_BYTES // 4],

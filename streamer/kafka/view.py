@@ -19,7 +19,7 @@ from streamer.kafka.topics import prepare_worker
 from streamer.messages import Company, Evidence, Label, Method, Post, Verdict
 from streamer.model import Memory, Router
 from streamer.store import Setup, Store
-from streamer.store.codec import as_json, fingerprint, post_from
+from streamer.store.codec import as_json
 from streamer.store.labels import Labels, waiting
 from streamer.store.notes import read_note, write_note
 from streamer.store.verdicts import Known, Verdicts
@@ -108,13 +108,9 @@ class View(Store):
             for place, offset in positions.items():
                 write_note(db, mark_note(*place), offset)
 
-    def stored_post(self, label: Label) -> Post | None:
-        """The post that a label is about, if it is held here."""
-        same = "(key = :key OR fingerprint = :print) AND +company = :company AND fingerprint IS NOT NULL"
-        values = {"company": label.company, "key": label.post.key, "print": fingerprint(label.post)}
+    def has_post(self, company: str, key: str) -> bool:
         with self.database.writing() as db:  # waits for an epoch that Kafka already shows
-            row = db.execute(f"SELECT post FROM verdicts WHERE {same} ORDER BY key = :key DESC", values).fetchone()
-        return post_from(row[0]) if row else None
+            return bool(db.execute("SELECT 1 FROM verdicts WHERE key = ? AND company = ?", (key, company)).fetchone())
 
     def take_labels(self, labels: Sequence[Label]) -> int:
         """Labels that are in the routed topic, for the actors to learn if their company is owned."""

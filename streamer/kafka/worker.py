@@ -34,6 +34,7 @@ _GATHER_SECONDS = 0.1
 _HAND_OVER_SECONDS = 0.3
 _PROBE_SECONDS = 10
 _GRACE_SECONDS = 10
+_FOREIGN = "no worker wrote this; posts and labels have topics of their own"
 _NO_POST = "no post has this label's key; give its `text`"
 _NO_COMPANY = "the company is not in its owner's companies file"
 _ROUTED = msgspec.json.Decoder(Routed)
@@ -74,7 +75,7 @@ class Worker:
             raise StoreError("companies are changing workers; try again in a moment")
 
     async def send(self, message: Delivery | Event) -> None:
-        """As the inbox and the events. The page asks for labelled posts to be judged again, which `_unpack` does."""
+        """As the inbox and the events. All that the page delivers so is labelled posts, which their owner has."""
         if self._actors and not isinstance(message, Delivery):
             with suppress(trio.WouldBlock):
                 self._actors.events.send_nowait(message)
@@ -174,33 +175,29 @@ class Worker:
         Labels are stored first, so they are learned no later than in the epoch that commits their offsets.
         """
         posts, deleted, labels, dead = list[Post](), list[str](), list[Label](), list[Record]()
-        again: list[tuple[str, Post]] = []
         companies = self.store.routing().router.companies
         for message in messages:
             try:
                 routed = _ROUTED.decode(message.value() or b"")
             except (msgspec.DecodeError, UnicodeError):
-                dead.append(dead_letter(self._source, message, "no worker wrote this; write posts to their own topic"))
+                dead.append(dead_letter(self._source, message, _FOREIGN))
                 continue
             deleted += routed.deleted
-            if label := routed.label:
-                stored = self.store.stored_post(label)
-                post = replace(label.post, company=label.company, label=label.related)
-                if label.company in companies and (stored or post.text):
-                    labels.append(label)
-                    again += [(label.company, stored)] if stored else []
-                    continue
-            elif not routed.post:
+            label = routed.label
+            if not (post := replace(label.post, company=label.company, label=label.related) if label else routed.post):
                 continue
-            elif (post := routed.post).company in companies:
+            if post.company not in companies:
+                dead.append(dead_letter(self._source, message, _NO_COMPANY, post))
+            elif not label:
                 posts.append(post)
-                continue
-            problem = _NO_POST if post.company in companies else _NO_COMPANY
-            dead.append(dead_letter(self._source, message, problem, msgspec.json.encode(post.as_dict())))
+            elif post.text or self.store.has_post(label.company, post.key):
+                labels.append(label)
+            else:
+                dead.append(dead_letter(self._source, message, _NO_POST, post))
         self.store.take_labels(labels)
         self.store.sender.send(dead)
         self.metrics.dead_letters.labels("judging").inc(len(dead))
-        return Delivery(posts, deleted, cursors(offsets), again), self.store.companies_revision()
+        return Delivery(posts, deleted, cursors(offsets)), self.store.companies_revision()
 
     @asynccontextmanager
     async def _reading(self, starts: Offsets) -> AsyncIterator[Reader]:
