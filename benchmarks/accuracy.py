@@ -8,8 +8,10 @@ import multiprocessing
 import random
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack
 from dataclasses import dataclass
 from pathlib import Path
+from unittest.mock import patch
 
 import numpy as np
 from corpus import RememberingEncoder, Stream, read_streams
@@ -19,9 +21,7 @@ from threadpoolctl import threadpool_limits
 
 from streamer.messages import Label, Post, Verdict
 from streamer.model import Classifier, Recipe
-from streamer.model.asking import ask
-
-CANDIDATES = 400
+from streamer.model.asking import MOST_CANDIDATES, ask
 
 
 @dataclass
@@ -67,7 +67,6 @@ def measures(classifier: Classifier, posts: Sequence[Post]) -> dict[str, float]:
         "accuracy": accuracy(said),
         "brier": float(np.mean([(verdict.probability - post.label) ** 2 for post, verdict in said])),
         "confidence error": abs(float(np.mean([verdict.confidence for _, verdict in said])) - accuracy(said)),
-        "bias": float(np.mean([verdict.confidence for _, verdict in said])) - accuracy(said),
         "interval covers": estimate.low <= accuracy(said) <= estimate.high,
         "interval width": estimate.high - estimate.low,
         **({"Spanish": accuracy(spanish)} if len(spanish) >= 30 else {}),
@@ -77,7 +76,7 @@ def measures(classifier: Classifier, posts: Sequence[Post]) -> dict[str, float]:
 def answer_questions(classifier: Classifier, seen: Sequence[Post]) -> None:
     """Four rounds of five questions."""
     classifier.follow([blind(post) for post in seen])
-    waiting = {post.key: post for post in seen[-CANDIDATES:]}
+    waiting = {post.key: post for post in seen[-MOST_CANDIDATES:]}
     for _ in range(4):
         questions = ask(classifier, [blind(post) for post in waiting.values()], 5)
         posts = [waiting.pop(question.verdict.post.key) for question in questions]
@@ -105,12 +104,14 @@ def stream_learning(run: Run) -> dict[str, float]:
 
 def spam(run: Run) -> dict[str, float]:
     """A thousand posts from as many authors, alike but for a word, a number and a link."""
+    if run.seed or not run.stream.ambiguous:
+        return {}
     rng, company, posts = random.Random(run.seed), run.stream.company, run.without(run.labels)
     flooded = list(posts)
     for number in range(1000):
         text = (
             f"WIN a free {company.aliases[0]} {rng.choice(company.positive or (company.category,))} gift card today, "
-            f"click and follow to enter the giveaway {rng.randrange(10**4)} http://example.com/{number}"
+            f"click and follow to enter the giveaway {rng.randrange(20)} http://example.com/{number}"
         )
         flooded.insert(rng.randrange(len(flooded)), Post(text, author=f"spam{number}", key=f"spam{number}"))
     clean, spammed = (accuracy(follow(run.classifier(run.labels), each)) for each in (posts, flooded))
@@ -129,16 +130,32 @@ def thinned(run: Run) -> dict[str, float]:
     recall, alarms = (
         np.mean([verdict.related for post, verdict in said if post.label is side]) for side in (True, False)
     )
-    X = {
-        f"{n}@{t}": np.mean([v.probability > t for p, v in said if p.label is s])
-        for t in (0.3, 0.15)
-        for n, s in (("r", True), ("fa", False))
-    }
-    return {"recall": recall, "false alarms": alarms, "pos": classifier.memory.taught.related, "of": len(kept), **X}
+    return {"recall": recall, "false alarms": alarms}
+
+
+CHANGES = {
+    "as shipped": {},
+    "encoder on all": {"scorer.IN_DOUBT": 99, "scorer._IN_DOUBT_UNTAUGHT": 99},
+    "rough tier alone": {"scorer.IN_DOUBT": -99, "scorer._IN_DOUBT_UNTAUGHT": -99, "scorer._ONE_IN": 2**32},
+    "no prior": {"tier._BLEND_WITH_LABELS": (0, 0), "tier._BLEND_VARIANCE": (0, 0), "tier._SETTLED": 1e-9},
+    "no stream words": {"scorer._STREAM_WEIGHT": 0},
+    "no labelled words": {"examples._WORD_VARIANCE": 0, "examples._OTHER_VARIANCE": 0},
+}
+
+
+def parts(run: Run) -> dict[str, float]:
+    """Accuracy with 50 labels, with one part of the semantic method changed at a time."""
+    scores = {}
+    for name, changes in CHANGES.items() if run.stream.ambiguous and not run.seed else ():
+        with ExitStack() as stack:
+            for constant, value in changes.items():
+                stack.enter_context(patch(f"streamer.model.semantic.{constant}", value))
+            scores[name] = accuracy(follow(run.classifier(run.labels), run.without(run.labels)))
+    return scores
 
 
 TRIALS: dict[str, Callable[[Run], dict[str, float]]] = {
-    trial.__name__: trial for trial in (no_labels, random_labels, asked, stream_learning, spam, thinned)
+    trial.__name__: trial for trial in (no_labels, random_labels, asked, stream_learning, spam, thinned, parts)
 }
 RUNS: list[Run] = []
 

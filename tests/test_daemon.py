@@ -170,7 +170,7 @@ def test_posts_sent_over_http_are_judged_once_and_can_be_deleted(site, start):
     daemon = start("run", site.config)
     url, posts = f"{daemon.url}/api/posts", [{"id": "0", "text": "apple zyzzyva"}, {"id": "1", "text": "apple pie"}]
     refused = httpx.post(url, json=[{"text": "apple"}, {"text": "apple", "company": "aple"}], timeout=60)
-    assert (refused.status_code, 'post 2: there is no company "aple"' in refused.text) == (400, True)
+    assert (refused.status_code, 'post 2: there is no company "aple"' in refused.json()["error"]) == (400, True)
     assert httpx.post(url, json=posts, timeout=60).json() == {"keys": ["api:0", "api:1"]}
     assert httpx.post(url, content="\n".join(map(json.dumps, posts)), timeout=60).status_code == 200
     site.sent += ["0", "1"]

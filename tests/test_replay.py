@@ -124,7 +124,11 @@ def test_review_asks_label_teaches_and_the_next_run_follows(tmp_path, companies)
     again = read_lines(streamer("review", *state, "--json").stdout)
     assert not {each["key"] for each in asked} & {each["key"] for each in again}
     verdicts = read_lines(streamer("replay", posts, *state).stdout)
-    assert [each["related"] for each in verdicts] == [True] * 30 + [False] * 12
+    answered = [each for each in verdicts if each["key"] in {post["key"] for post in asked}]
+    assert [each["probability"] for each in answered] == [0] * 4
+    for verdict in verdicts:
+        taught = [each["weight"] for each in verdict["evidence"] if each["text"] == "crumble"]
+        assert verdict in answered or ("crumble" in verdict["text"]) == (sum(taught) < 0)
 
 
 def test_an_empty_profile_is_pointed_out(posts, tmp_path):

@@ -11,6 +11,8 @@ from streamer.messages import Verdict
 _RECENT_CHECKS = 200
 _FEWEST_CHECKS = 20
 _CONFIDENCE_HALF_LIFE = 300
+_CHECK_NOISE = 1.5
+"""Checks say less than their number suggests, since the model has changed since they were made."""
 _Z_90 = 1.645
 
 
@@ -57,7 +59,7 @@ class Record(Struct, frozen=True):
         confidence = total / count
         # The spread of (accuracy - confidence) over companies, as `benchmarks/accuracy.py` measures it.
         spread = (0.02 + 0.12 / math.sqrt(1 + labels / 3)) * math.sqrt(0.2 + 5 * (1 - confidence)) + 0.15 / count**0.5
-        noise = max(confidence * (1 - confidence), 0.05)
+        noise = _CHECK_NOISE * max(confidence * (1 - confidence), 0.05)
         variance = 1 / (1 / spread**2 + len(self.checks) / noise)
         surprise = sum(right - expected for expected, right in self.checks)
         accuracy = min(1, max(0, confidence + surprise * variance / noise))

@@ -22,14 +22,14 @@ from streamer.model.semantic.vectors import Passage, fine, rough
 
 IN_DOUBT = 1.25
 """The log-odds within which the rough tier asks the encoder, once a company has labels."""
-_IN_DOUBT_UNTAUGHT = 3
+_IN_DOUBT_UNTAUGHT = 3.5
 _WARM_UP = 40
 """Until the senses and examples hold this many posts, the rough tier has too little to go on."""
 _ONE_IN = 30
 """The encoder also reads one post in this many, so that the senses follow the whole stream."""
 _STREAM_WEIGHT = 3
-_RARE = (0.07, 0.12)
-_LOWEST_THRESHOLD = 0.15
+_RARE = (0.08, 0.12)
+_LOWEST_THRESHOLD = 0.1
 _KEYWORD_TRUST = 0.8
 """The user's keywords count this much more than the rest of a hunch, until labels can say better."""
 _IS_KEYWORD = np.isin(CUES, ("positive", "negative"))
@@ -169,8 +169,8 @@ def _threshold(memory: Memory) -> float:
     taught = memory.taught
     if not taught.related:
         return 0.5
-    # Posts that were chosen for being in doubt are far more often related than the rest, so they have a smaller vote.
-    share = (taught.votes[0] + 0.2) / (taught.labels + 0.4)
+    # Posts that were chosen for being in doubt are more often related than the rest, so they count for less.
+    share = (taught.votes[0] + taught.related) / 2 / taught.labels
     return round(float(np.interp(share, _RARE, (_LOWEST_THRESHOLD, 0.5))), 2)
 
 

@@ -24,6 +24,10 @@ _BLEND_VARIANCE = (0.05, 0.1)
 _BLEND_WITH_LABELS = (0.45, 0.45)
 """The weights of a post's own hunch and of its neighbours', once labels have settled the company's relatedness."""
 _SETTLED = 15
+_SHARPEN = 0.3
+"""With few random labels the posterior's mode is too timid, by this share of its log-odds."""
+_UNREAD_HUNCH = 0.6
+"""A name in a foreign text is more often a brand than a word. This also errs towards keeping what cannot be read."""
 _UNREAD_MOST = 1.5
 """In another language, likeness to labelled posts is only a likeness of spelling. It can add these log-odds at most."""
 
@@ -55,7 +59,7 @@ class Neighbourhood:
         if of_examples:
             np.fill_diagonal(weights[:, len(self._places) - len(centred) :], 0)
         total = weights.sum(1) + _ALONE
-        return np.where(read, _ALONE / total, 0.5), np.where(read, weights @ self._hunches / total, self._usual / 2)
+        return _ALONE / total * read, np.where(read, weights @ self._hunches / total, self._usual / 2 + _UNREAD_HUNCH)
 
 
 class Shares(Struct, frozen=True):
@@ -83,10 +87,12 @@ class Tier:
         # The labels also say how far each part of the prior can be trusted for this company.
         trusted = (parts - usual) * _BLEND_VARIANCE
         kernel = _MEANING_VARIANCE * near.examples @ near.examples.T + terms.kernel
-        self._pulls = fit(kernel + _RELATEDNESS_VARIANCE + trusted @ (parts - usual).T, parts @ blend, examples)
-        correction = np.maximum(self._pulls @ trusted, -blend)
-        self._own, self._neighbours = blend + correction
-        self.relatedness = float(_RELATEDNESS_VARIANCE * self._pulls.sum() - correction @ usual)
+        pulls = fit(kernel + _RELATEDNESS_VARIANCE + trusted @ (parts - usual).T, parts @ blend, examples)
+        correction = np.maximum(pulls @ trusted, -blend)
+        scale = 1 + _SHARPEN * unsettled
+        self._pulls = scale * pulls
+        self._own, self._neighbours = scale * (blend + correction)
+        self.relatedness = float(scale * (_RELATEDNESS_VARIANCE * pulls.sum() - correction @ usual))
         self.term_weights = terms.weights(self._pulls)
 
     def shares(self, vectors: Array, read: Mask) -> Shares:
