@@ -5,6 +5,7 @@ import re
 import subprocess
 import sys
 import time
+from collections import Counter
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from itertools import product
@@ -16,7 +17,10 @@ import numpy as np
 
 STREAMER = str(Path(sys.executable).with_name("streamer"))
 SYLLABLES = [first + second for first, second in product("bdfgklmnprstvz", "aeiou")]
-WORDS = ["".join(parts) for parts in product(SYLLABLES, repeat=3)]
+MADE_UP = ["".join(parts) for parts in product(SYLLABLES, repeat=3)]
+DEMO = (Path(__file__).parent.parent / "config/demo-posts.jsonl").read_text().splitlines()
+REAL = Counter(word for line in DEMO for word in re.findall(r"\b[a-z]{2,}\b", json.loads(line)["text"]))
+WORDS = [word for word, _ in REAL.most_common()] + MADE_UP
 RELATED = ("shares", "earnings", "launch", "customer", "software", "outage")
 UNRELATED = ("recipe", "garden", "holiday", "puppy", "weather", "poem")
 CONFIG = """
@@ -29,16 +33,18 @@ sink = [{{kind = "file", path = "out.jsonl"}}]
 
 
 def name(company: int) -> str:
-    return f"{WORDS[company * 61].title()}x"
+    return f"{MADE_UP[company * 61].title()}x"
 
 
 def lines(count: int, companies: int, share: float = 1, start: int = 0) -> Iterator[str]:
-    """Posts of 18 words from a Zipf vocabulary, by ever new authors. A `share` of them mention a company."""
+    """Posts of 18 words on a Zipf curve, one in ten made up, by ever new authors. A `share` mention a company."""
     rng = np.random.default_rng(start)
     for first in range(start, start + count, 10_000):
         size = min(10_000, start + count - first)
         draws = zip(
-            (rng.zipf(1.15, (size, 18)) * 7919 % len(WORDS)).tolist(), rng.random((size, 4)).tolist(), strict=True
+            (10 * rng.pareto(0.45, (size, 18)) % len(WORDS)).astype(int).tolist(),
+            rng.random((size, 4)).tolist(),
+            strict=True,
         )
         for number, (picks, (mention, company, side, author)) in enumerate(draws, first):
             words = [WORDS[pick] for pick in picks]

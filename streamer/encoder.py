@@ -50,7 +50,8 @@ class MiniLM:
 
     def encode(self, passages: Sequence[Passage]) -> Array:
         # One at a time: the 8-bit model scales each batch as a whole, so a post's vector would depend on the others.
-        return unit(np.reshape(list(self._cores.map(self._encode_one, passages)), (-1, 2, WIDTH)))
+        spread = self._cores.map if len(passages) > 1 else map
+        return unit(np.reshape(list(spread(self._encode_one, passages)), (-1, 2, WIDTH)))
 
     def _encode_uncached(self, passage: Passage) -> Array:
         hidden = self._run([(*passage.before, *passage.name, *passage.after)])[0]

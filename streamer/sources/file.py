@@ -7,10 +7,9 @@ from typing import Annotated
 
 import trio
 from msgspec import Meta, Struct
-from msgspec.structs import replace
 
 from streamer.errors import InputError, ServiceError
-from streamer.formats.records import MOST_LINE, json_rows
+from streamer.formats.records import MOST_LINE, post_in_line
 from streamer.formats.toml import unreadable
 from streamer.messages import Company, Post
 from streamer.rotation import Spot, find
@@ -74,16 +73,15 @@ class FileSource(Source, tag="file", frozen=True, kw_only=True):
             most = min(_MOST_LINES, int(self.rate / 10) + 1) if self.rate else _MOST_LINES
             while number < cursor.line + most and end < start + _MOST_BYTES and (line := file.readline(MOST_LINE + 1)):
                 whole, too_long = line.endswith(b"\n"), len(line) > MOST_LINE
-                rows = json_rows([(0, line.decode("utf-8-sig", "replace"))] if line.strip() and not inside else [])
-                post = next((row.post for row in rows), None)
-                if not (whole or too_long or finished or isinstance(post, Post)):
-                    break  # its writer is in the middle of it
-                end, inside = end + len(line), too_long and not whole
-                digest = hashlib.sha256(digest.encode() + line).hexdigest()[:16]
-                if isinstance(post, Post):
-                    posts.append(replace(post, key=f"file:{digest}:{number + 1}"))
-                elif post:
-                    gaps.append(("bad line", f"{file.name}, line {number + 1}: {post}"))
+                next_digest = hashlib.blake2s(digest.encode() + line, digest_size=8).hexdigest()
+                try:
+                    if not (inside or line.isspace()):
+                        posts.append(post_in_line(line, f"file:{next_digest}:{number + 1}"))
+                except InputError as error:
+                    if not (whole or too_long or finished):
+                        break  # its writer is in the middle of it
+                    gaps.append(("bad line", f"{file.name}, line {number + 1}: {error}"))
+                end, digest, inside = end + len(line), next_digest, (inside or too_long) and not whole
                 number += whole
             if finished and end == start:
                 return [], [], start_anew
