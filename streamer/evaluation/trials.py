@@ -17,6 +17,8 @@ from streamer.model.memory import Taught
 
 FEWEST_SCORED = 10
 LABEL_STEPS = (0, 10, 20, 50, 100)
+_FIRMLY = 1e30
+"""The model lets the stream nudge relatedness, and the paper does not. Votes this heavy leave it no say."""
 _CURVE_POSTS = 200
 """The most posts on each side of the curve's split, which is judged again at every step."""
 
@@ -123,7 +125,8 @@ class Trial:
 
     def _paper(self, company: Company, method: Method, *, stream: bool = True) -> Classifier:
         """The labels set relatedness and nothing else, and the whole stream is learned before any post is scored."""
-        taught = Taught(votes=(self._related, self._plan.labels - self._related))
+        related, unrelated = self._related + 1, self._plan.labels - self._related + 1
+        taught = Taught(votes=(_FIRMLY * related, _FIRMLY * unrelated))
         classifier = self._make(company, method, Memory(taught=taught))
         if method == "active" and stream:
             classifier.follow(self.case.stream or self._rest)
