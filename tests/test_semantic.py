@@ -149,3 +149,11 @@ def test_a_model_with_another_hash_is_refused(model_folder):
     with (model_folder / "model_quantized.onnx").open("ab") as file:
         file.write(b"\0")
     assert "not the expected" in streamer("replay", *DEMO, "--encoder", model_folder, status=2).stderr
+
+
+def test_corrections_that_all_say_no_do_not_make_common_mentions_rare(semantic):
+    classifier, posts = semantic("apple"), demo_posts("apple")
+    classifier.follow(posts)
+    unrelated, related = ([post for post in posts if post.label is side] for side in (False, True))
+    classifier.teach([Label("apple", post, post.label) for post in [*unrelated[:15], related[0]]])
+    assert classifier.scorer.threshold == 0.5

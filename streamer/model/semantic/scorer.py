@@ -48,7 +48,7 @@ class Semantic:
         self._rough = Tier(coefficients.rough, memory, fine=False)
         self._fine = Tier(coefficients.fine, memory, fine=True)
         self._stream = StreamWords(basic, memory, _STREAM_WEIGHT)
-        self.threshold = _threshold(memory)
+        self.threshold = _threshold(memory, self._fine)
         self._taught = memory.taught.words
         warm = senses.sizes.sum() + len(self._examples) >= _WARM_UP
         self._doubt = IN_DOUBT + (_IN_DOUBT_UNTAUGHT - IN_DOUBT) / (1 + len(self._examples) / 10) if warm else math.inf
@@ -161,7 +161,7 @@ class Semantic:
         return Evidence("example", f"{text}: {example.quote}", round(weight, 2), example.key)
 
 
-def _threshold(memory: Memory) -> float:
+def _threshold(memory: Memory, tier: Tier) -> float:
     """Where mentions are rare, "no" to everything is the most accurate answer and also a useless one.
 
     So once a label has shown that there are mentions to find, a likely one gets the benefit of the doubt.
@@ -171,6 +171,8 @@ def _threshold(memory: Memory) -> float:
         return 0.5
     # Posts that were chosen for being in doubt are more often related than the rest, so they count for less.
     share = (taught.votes[0] + taught.related) / 2 / taught.labels
+    # Corrections can all be "no" while most of the stream is related, so the stream has to agree.
+    share = max(share, tier.share_related(memory.learned.senses) / 2)
     return round(float(np.interp(share, _RARE, (_LOWEST_THRESHOLD, 0.5))), 2)
 
 

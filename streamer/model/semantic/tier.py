@@ -102,3 +102,9 @@ class Tier:
         examples = _MEANING_VARIANCE * likeness * self._pulls
         examples[~read] /= np.maximum(1, np.abs(examples[~read].sum(1, keepdims=True)) / _UNREAD_MOST)
         return Shares(self._own + self._neighbours * alone, self._neighbours * borrowed, examples, likeness)
+
+    def share_related(self, senses: Senses) -> float:
+        """The share of the stream's posts that lie in a sense which is now judged related."""
+        shares = self.shares(senses.centres, np.ones(len(senses.sizes), bool))
+        log_odds = shares.own * senses.hunches + shares.neighbours + shares.examples.sum(1) + self.relatedness
+        return float(senses.sizes @ (log_odds > 0) / (senses.sizes.sum() + 1))
