@@ -10,20 +10,38 @@ import re
 import subprocess
 import sys
 import time
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from tempfile import TemporaryDirectory, mkdtemp
+from zlib import crc32
 
 import httpx
 from rig import RELATED, STREAMER, UNRELATED, lines, name, wait_for
 
-sys.path.append(str(Path(__file__).parent.parent / "tests"))
-from kafka_rig import Broker, Group
+from streamer.kafka.routing import partition_of
 
-COMPANIES = 48
-POSTS = {"active": 50_000, "semantic": 12_000}
+ROOT = Path(__file__).parent.parent
+sys.path.append(str(ROOT / "tests"))
+from kafka_rig import Broker, Group  # noqa: E402
+
+PARTITIONS = 8
+# Three in each partition, so that two workers have equal shares.
+NAMES = [
+    each
+    for partition in range(PARTITIONS)
+    for each in [name(n) for n in range(200) if partition_of(name(n).lower(), PARTITIONS) == partition][:3]
+]
+COMPANIES = len(NAMES)
+POSTS = {"active": 40_000, "semantic": 4000}
+ENGLISH = sorted(set(re.findall(r"(?<= )[a-z]+(?= )", (ROOT / "config" / "demo-posts.jsonl").read_text())))
 TABLE = f'[[company]]\nname = "%s"\npositive = {list(RELATED[:4])}\nnegative = {list(UNRELATED[:4])}\n'
+
+
+def english(word: str) -> str:
+    """In place of five made-up words in six, each of which costs the encoder three tokens."""
+    lot = crc32(word.encode())
+    return ENGLISH[lot // 6 % len(ENGLISH)] if lot % 6 and word not in (name(0), *RELATED, *UNRELATED) else word
 
 
 def cpu_seconds(process: subprocess.Popen) -> float:
@@ -44,17 +62,21 @@ class Workers:
             wait_for(lambda stage=stage, partitions=partitions: self._is_shared(stage, partitions), 300, 0.5)
         self._verdicts = stack.enter_context(group.follow("verdicts"))
 
-    def judge(self, posts: Iterable[str], verdicts: int | None = None) -> int:
+    def judge(self, records: Sequence[dict], verdicts: int | None = None) -> int:
         """Returns how many posts there were, once their verdicts can be read."""
-        records = [json.loads(line) for line in posts]
         wanted = len(self._verdicts.messages()) + (verdicts or len(records))
         self._group.send("posts", [each | {"about": str(each["id"])} for each in records])
         wait_for(lambda: len(self._verdicts.messages()) >= wanted, 900, 0)
         return len(records)
 
-    def posts(self, count: int, companies: int = COMPANIES, share: float = 1) -> list[str]:
+    def posts(self, count: int, names: Sequence[str] = NAMES) -> list[dict]:
+        """Each mentions the next of the names."""
         self._sent += count
-        return list(lines(count, companies, share, self._sent - count))
+        posts = map(json.loads, lines(count, 1, 1, self._sent - count))
+        return [
+            post | {"text": " ".join(map(english, post["text"].split())).replace(name(0), names[row % len(names)])}
+            for row, post in enumerate(posts)
+        ]
 
     def measure(self, title: str, work: Callable[[], int]) -> None:
         def now() -> list[float]:
@@ -82,9 +104,11 @@ class Workers:
 
 @contextmanager
 def running(broker: Broker, count: int, method: str, others: int = 0) -> Iterator[Workers]:
-    names = [*map(name, range(COMPANIES)), *(f"Brand{each}" for each in range(others))]
+    names = [*NAMES, *(f"Brand{each}" for each in range(others))]
     folder = Path(mkdtemp(dir=broker.folder))
-    group = Group(broker, folder, "".join(TABLE % each for each in names), inputs=8, partitions=8, method=method)
+    group = Group(
+        broker, folder, "".join(TABLE % each for each in names), inputs=PARTITIONS, partitions=PARTITIONS, method=method
+    )
     with ExitStack() as stack:
         yield Workers(group, count, stack)
 
@@ -97,11 +121,10 @@ def judging(broker: Broker, method: str, count: int, scale: float) -> None:
         workers.measure(f"`{method}`, {count} worker{'s' * (count > 1)}", lambda: workers.judge(posts))
         if count > 1:
             return
-        posts = workers.posts(size // 2, 1)
+        posts = workers.posts(size // 2, NAMES[:1])
         workers.measure(f"`{method}`, one company", lambda: workers.judge(posts))
         # One post for each company and epoch, as when there are very many. The rounds span a whole window.
-        texts = workers.posts(COMPANIES * max(1, round(128 * scale)), 1)
-        posts = [text.replace(name(0), name(row % COMPANIES)) for row, text in enumerate(texts)]
+        posts = workers.posts(COMPANIES * max(1, round(128 * scale)))
         rounds = [posts[start : start + COMPANIES] for start in range(0, len(posts), COMPANIES)]
         workers.measure(f"`{method}`, thinly spread", lambda: sum(map(workers.judge, rounds)))
 
@@ -110,7 +133,7 @@ def routing(broker: Broker, scale: float) -> None:
     with running(broker, 1, "active", 50_000 - COMPANIES) as workers:
         workers.judge(workers.posts(100))
         # The last posts mention a company, so that their verdicts mark the end of every partition.
-        posts = workers.posts(round(200_000 * scale), share=0) + workers.posts(100)
+        posts = workers.posts(round(200_000 * scale), ["nobody"]) + workers.posts(100)
         workers.measure("No mention, 50,000 companies", lambda: workers.judge(posts, 100))
 
 

@@ -19,7 +19,7 @@ from streamer.errors import ServiceError
 from streamer.formats import read_companies
 from streamer.formats.records import post_from
 from streamer.kafka import KafkaSource
-from streamer.kafka.clients import Cluster, Record
+from streamer.kafka.clients import Cluster, Record, Transactions
 from streamer.kafka.membership import Member
 from streamer.kafka.monitoring import Monitor
 from streamer.kafka.rows import Row
@@ -222,16 +222,19 @@ async def test_kafka_refuses_the_transaction_of_a_term_that_is_over(group):
         await trio.sleep_forever()
 
     async with trio.open_nursery() as nursery:
-        for wanted in (1, 3):
+        for wanted in (1, 2):
             nursery.start_soon(Member(cluster, "test", group.name, [topic], 6, Monitor()).run, hold)
             with trio.fail_after(PATIENCE_SECONDS):
                 while len(terms) < wanted:  # noqa: ASYNC110
                     await trio.sleep(0.05)
-        # Its producer is the latest, so only the old membership can be the reason.
+        # The producer is new, so only the old membership can be the reason.
+        transactions = Transactions(cluster, group.name, 6)
+        await trio.to_thread.run_sync(transactions.start)
         with pytest.raises(ServiceError, match="generation"):
             await trio.to_thread.run_sync(
-                terms[-1].transactions.commit, [Record(topic, None, b"late")], {(topic, 0): 0}, terms[0].membership
+                transactions.commit, [Record(topic, None, b"late")], {(topic, 0): 0}, terms[0].membership
             )
+        transactions.close()
         nursery.cancel_scope.cancel()
 
 

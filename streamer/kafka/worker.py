@@ -46,7 +46,7 @@ class Worker:
     def __init__(self, view: View, recipe: Recipe) -> None:
         self.store, self.recipe, self.metrics = view, recipe, Monitor()
         self._source = view.source
-        self.inbox = self.events = self
+        self.events = self
         self._actors: Pipeline | None = None
         self._waiting: set[trio.CancelScope] = set()
 
@@ -74,11 +74,11 @@ class Worker:
         if delivery.again and not await self._commit_here(Delivery(again=delivery.again)):
             raise StoreError("companies are changing workers; try again in a moment")
 
-    async def send(self, message: Delivery | Event) -> None:
-        """As the inbox and the events. All that the page delivers so is labelled posts, which their owner has."""
-        if self._actors and not isinstance(message, Delivery):
+    async def send(self, event: Event) -> None:
+        """As `Pipeline.events`. Between terms there is nobody to count them."""
+        if self._actors:
             with suppress(trio.WouldBlock):
-                self._actors.events.send_nowait(message)
+                self._actors.events.send_nowait(event)
 
     async def reload(self, companies: Sequence[Company] = ()) -> None:
         if companies:
