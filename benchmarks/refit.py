@@ -57,13 +57,13 @@ def samples_of(streams: Sequence[Stream], encoder: RememberingEncoder) -> list[S
 
 
 def logistic(rows: Sequence[np.ndarray], samples: Sequence[Sample], penalties: np.ndarray) -> np.ndarray:
-    features, labels = np.vstack(rows), np.concatenate([each.labels for each in samples])
+    features, labels = np.vstack(rows, dtype=np.float32), np.concatenate([each.labels for each in samples])
     weights = np.concatenate([np.full(len(each.labels), each.weight) for each in samples])
     fitted = np.zeros(features.shape[1])
-    for _ in range(8):
-        chances = sigmoids(features @ fitted)
-        scaled = features * np.sqrt(weights * chances * (1 - chances))[:, None]
-        slope = features.T @ (weights * (labels - chances)) - penalties * fitted
+    for _ in range(7):
+        chances = sigmoids(features @ fitted.astype(np.float32))
+        scaled = features * np.sqrt(weights * chances * (1 - chances), dtype=np.float32)[:, None]
+        slope = features.T @ (weights * (labels - chances)).astype(np.float32) - penalties * fitted
         fitted += np.linalg.solve(scaled.T @ scaled + np.diag(penalties), slope)
     return fitted
 

@@ -27,7 +27,6 @@ STYLE = {
     "at": "the name follows at, by, from or with",
     "in": "the name follows in",
     "handle": "the name is an @name",
-    "phrase": "the name has several words",
 }
 CUES = (*HITS, *STYLE)
 ROUGH_LIKENESS = ("best word", "description", "positive", "negative")
@@ -146,7 +145,6 @@ class Description:
             lower in ("at", "by", "from", "with"),
             lower == "in",
             before.endswith("@"),
-            " " in name,
         ]
 
     @cached_property

@@ -30,6 +30,8 @@ _ONE_IN = 30
 _STREAM_WEIGHT = 3
 _RARE = (0.08, 0.12)
 _LOWEST_THRESHOLD = 0.1
+_MOST_DOUBTED = 0.2
+"""The share of the stream that a lower threshold may let through."""
 _KEYWORD_TRUST = 0.8
 """The user's keywords count this much more than the rest of a hunch, until labels can say better."""
 _IS_KEYWORD = np.isin(CUES, ("positive", "negative"))
@@ -170,10 +172,9 @@ def _threshold(memory: Memory, tier: Tier) -> float:
     if not taught.related:
         return 0.5
     # Posts that were chosen for being in doubt are more often related than the rest, so they count for less.
-    share = (taught.votes[0] + taught.related) / 2 / taught.labels
+    wished = np.interp(taught.votes[0] / taught.labels, _RARE, (_LOWEST_THRESHOLD, 0.5))
     # Corrections can all be "no" while most of the stream is related, so the stream has to agree.
-    share = max(share, tier.share_related(memory.learned.senses) / 2)
-    return round(float(np.interp(share, _RARE, (_LOWEST_THRESHOLD, 0.5))), 2)
+    return round(float(np.clip(tier.quantile(memory.learned.senses, 1 - _MOST_DOUBTED), wished, 0.5)), 2)
 
 
 def _unencoded(features: Features) -> Array:

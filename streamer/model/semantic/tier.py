@@ -6,7 +6,7 @@ import numpy as np
 from msgspec import Struct
 
 from streamer.model.memory import Memory
-from streamer.model.odds import Array, Mask
+from streamer.model.odds import Array, Mask, sigmoid
 from streamer.model.semantic.examples import Example, fit
 from streamer.model.semantic.prior import Weights
 from streamer.model.semantic.senses import Senses
@@ -23,11 +23,13 @@ _RELATEDNESS_VARIANCE = 3
 _BLEND_VARIANCE = (0.05, 0.1)
 _BLEND_WITH_LABELS = (0.45, 0.45)
 """The weights of a post's own hunch and of its neighbours', once labels have settled the company's relatedness."""
-_SETTLED = 15
-_SHARPEN = 0.3
-"""With few random labels the posterior's mode is too timid, by this share of its log-odds."""
+_SETTLED = 12
+_SHARPEN = 0.27
+"""With few random labels the posterior's mode is too timid, by up to this share of its log-odds."""
 _UNREAD_HUNCH = 0.6
 """A name in a foreign text is more often a brand than a word. This also errs towards keeping what cannot be read."""
+_UNREAD_LABELS = 2
+"""Labels after which that presumption counts half."""
 _UNREAD_MOST = 1.5
 """In another language, likeness to labelled posts is only a likeness of spelling. It can add these log-odds at most."""
 
@@ -44,6 +46,7 @@ class Neighbourhood:
         self._middle = sizes @ centres / (sizes.sum() + 1)
         self._sizes = np.sqrt(sizes)
         self._usual = float(sizes @ self._hunches / (sizes.sum() + 3))
+        self._untaught = _UNREAD_LABELS / (_UNREAD_LABELS + len(examples))
         self._places = self.centred(centres, read)
         self.examples, self.examples_read = self._places[len(senses.sizes) :], read[len(senses.sizes) :]
 
@@ -59,7 +62,8 @@ class Neighbourhood:
         if of_examples:
             np.fill_diagonal(weights[:, len(self._places) - len(centred) :], 0)
         total = weights.sum(1) + _ALONE
-        return _ALONE / total * read, np.where(read, weights @ self._hunches / total, self._usual / 2 + _UNREAD_HUNCH)
+        unread = (1 - self._untaught) / 2, self._usual / 2 + self._untaught * _UNREAD_HUNCH
+        return np.where(read, _ALONE / total, unread[0]), np.where(read, weights @ self._hunches / total, unread[1])
 
 
 class Shares(Struct, frozen=True):
@@ -87,12 +91,14 @@ class Tier:
         # The labels also say how far each part of the prior can be trusted for this company.
         trusted = (parts - usual) * _BLEND_VARIANCE
         kernel = _MEANING_VARIANCE * near.examples @ near.examples.T + terms.kernel
-        pulls = fit(kernel + _RELATEDNESS_VARIANCE + trusted @ (parts - usual).T, parts @ blend, examples)
+        # The surer the prior is of a whole company, the further off it can be.
+        spread = _RELATEDNESS_VARIANCE + float(usual @ blend) ** 2
+        pulls = fit(kernel + spread + trusted @ (parts - usual).T, parts @ blend, examples)
         correction = np.maximum(pulls @ trusted, -blend)
-        scale = 1 + _SHARPEN * unsettled
+        scale = 1 + _SHARPEN * unsettled**0.5
         self._pulls = scale * pulls
         self._own, self._neighbours = scale * (blend + correction)
-        self.relatedness = float(scale * (_RELATEDNESS_VARIANCE * pulls.sum() - correction @ usual))
+        self.relatedness = float(scale * (spread * pulls.sum() - correction @ usual))
         self.term_weights = terms.weights(self._pulls)
 
     def shares(self, vectors: Array, read: Mask) -> Shares:
@@ -103,8 +109,10 @@ class Tier:
         examples[~read] /= np.maximum(1, np.abs(examples[~read].sum(1, keepdims=True)) / _UNREAD_MOST)
         return Shares(self._own + self._neighbours * alone, self._neighbours * borrowed, examples, likeness)
 
-    def share_related(self, senses: Senses) -> float:
-        """The share of the stream's posts that lie in a sense which is now judged related."""
+    def quantile(self, senses: Senses, share: float) -> float:
+        """The probability that this share of the stream's posts lies below, going by the senses that they are in."""
+        if not senses.sizes.any():
+            return 0
         shares = self.shares(senses.centres, np.ones(len(senses.sizes), bool))
         log_odds = shares.own * senses.hunches + shares.neighbours + shares.examples.sum(1) + self.relatedness
-        return float(senses.sizes @ (log_odds > 0) / (senses.sizes.sum() + 1))
+        return sigmoid(np.quantile(log_odds, share, method="inverted_cdf", weights=senses.sizes))
