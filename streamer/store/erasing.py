@@ -18,7 +18,7 @@ def is_deleted(deletions: Sequence[str]) -> Callable[[str], bool]:
 
 
 def holders(db: Connection, deletions: Sequence[str]) -> list[tuple[str, Post]]:
-    """The companies that still hold a post that `is_deleted`, each with the post. Its `label` is set if it was taught."""
+    """Each company that still holds a post that `is_deleted`, and the post, whose `label` is set if it was taught."""
     query = """SELECT company, post, NULL FROM verdicts WHERE key BETWEEN :first AND :last AND post IS NOT NULL
         UNION SELECT company, post, 1 FROM labels WHERE key BETWEEN :first AND :last AND fingerprint IS NOT NULL"""
     ranges = ({"first": each, "last": each + "\U0010ffff" * each.endswith("/")} for each in deletions)
