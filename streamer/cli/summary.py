@@ -56,9 +56,8 @@ class Summary:
             console.print(self._table())
         say(f"{counted(self.verdicts, 'verdict')}; {counted(self.unrouted, 'post')} mentioned no company.")
         if self._undecided:
-            say(
-                f"{self._undecided:,} ({self._undecided / self.verdicts:.0%}) had no evidence either way, and were kept as related."
-            )
+            share = f"{self._undecided:,} ({self._undecided / self.verdicts:.0%})"
+            say(f"{share} had no evidence either way, and were kept as related.")
         if self.delayed:
             say(f"{self.delayed:,} posts have no verdict because of the faults above.")
 
