@@ -7,10 +7,12 @@ from streamer.events import Churned, Event
 from streamer.model import Learned, Lesson, learn
 
 
-async def learner(homework: trio.MemoryReceiveChannel[Homework], events: trio.MemorySendChannel[Event]) -> None:
+async def learner(
+    homework: trio.MemoryReceiveChannel[Homework], events: trio.MemorySendChannel[Event], threads: trio.CapacityLimiter
+) -> None:
     async for each in homework:
         try:
-            update, entered, left = await trio.to_thread.run_sync(_learn, each.lesson)
+            update, entered, left = await trio.to_thread.run_sync(_learn, each.lesson, limiter=threads)
         except Exception as error:  # it is the company's fault to log and retry
             each.reply.send_nowait(error)
         else:

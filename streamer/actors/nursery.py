@@ -67,7 +67,8 @@ async def open_pipeline(
     reports, reported = trio.open_memory_channel[Report](_QUEUED)
     homework, to_learn = trio.open_memory_channel[Homework](_QUEUED)
     events, to_count = trio.open_memory_channel[Event](_QUEUED)
-    # More threads than cores, so that the encoder has work while others run Python. The paper's methods are all Python.
+    # More threads than cores, so that the encoder has work while others run Python. The paper's methods are all
+    # Python, where a second thread only fights the first for the interpreter's lock.
     threads = trio.CapacityLimiter((os.cpu_count() or 1) + 2 if recipe.encoder else 1)
     queues = {
         "fetcher": lambda: inbox.statistics().current_buffer_used,
@@ -88,7 +89,7 @@ async def open_pipeline(
     pipeline = Pipeline(store, recipe, inbox, events, metrics, lambda: fetcher.watched, trio.Event())
     async with trio.open_nursery() as nursery:
         nursery.start_soon(fetch)
-        nursery.start_soon(learner, to_learn, events)
+        nursery.start_soon(learner, to_learn, events, threads)
         nursery.start_soon(Writer(store, events, show, keep=keep).run, to_commit, reported)
         nursery.start_soon(metrics.run, to_count)
         yield pipeline

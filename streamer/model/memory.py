@@ -13,6 +13,9 @@ from streamer.model.learning import Learned, Observation
 from streamer.model.semantic.examples import Example, TermMatrix
 from streamer.text import Terms
 
+LABEL_DOUBT = 3
+"""Labels that it takes to count as much as what was believed of a word before."""
+_LABEL_WEIGHT = 4
 _MOST_WORDS = 8000
 _CHOSEN = 0.25
 """What a label on a chosen post says about relatedness, beside one on a random post."""
@@ -35,6 +38,12 @@ class Taught(Struct, frozen=True, dict=True):
     @cached_property
     def posts_with(self) -> dict[str, float]:
         return dict(zip(self.words.terms, self.words.posts.tolist(), strict=True))
+
+    @cached_property
+    def weights(self) -> dict[str, float]:
+        """In proportion to how far Nr / (Nr + Nnr) lies from the share of all labels that are related."""
+        weights = _LABEL_WEIGHT * self.words.lean(self.usual, LABEL_DOUBT)
+        return dict(zip(self.words.terms, weights.tolist(), strict=True))
 
     @cached_property
     def term_matrix(self) -> TermMatrix:

@@ -7,15 +7,12 @@ import math
 from collections.abc import Sequence
 from functools import cached_property
 
-from streamer.model.memory import Memory, Taught
+from streamer.model.memory import LABEL_DOUBT, Memory, Taught
 from streamer.model.odds import logit, sigmoid
 from streamer.model.profile import Keyword, Profile
 from streamer.model.reading import Reading, is_word
 from streamer.model.scoring import Opinion, Reason, conclude
 
-_DOUBT = 3
-"""Labels that it takes to count as much as what was believed of a word before."""
-_LABEL_WEIGHT = 4
 _STREAM_WEIGHT = 3.2
 _NOT_A_WORD = 2
 """An author or a host says more than a word that leans as far, since it is seldom there by chance."""
@@ -69,7 +66,7 @@ class Relatedness(Basic):
 class Active(Basic):
     def __init__(self, basic: Profile, memory: Memory) -> None:
         super().__init__(basic, memory)
-        self._known = _label_weights(memory.taught) | self._known
+        self._known = memory.taught.weights | self._known
         self._stream = StreamWords(basic, memory, _STREAM_WEIGHT)
 
     @cached_property
@@ -98,7 +95,11 @@ class StreamWords:
         strength *= math.sqrt(4 * memory.relatedness * (1 - memory.relatedness))
         labelled = memory.taught.posts_with
         self.weights = {
-            term: lean * strength * (1 if is_word(term) else _NOT_A_WORD) * _DOUBT / (_DOUBT + labelled.get(term, 0))
+            term: lean
+            * strength
+            * (1 if is_word(term) else _NOT_A_WORD)
+            * LABEL_DOUBT
+            / (LABEL_DOUBT + labelled.get(term, 0))
             for term, lean in memory.learned.leans.items()
             if term not in basic
         }
@@ -116,19 +117,15 @@ class StreamWords:
         return [(weights[term], "stream", terms[term], term) for term in found if weights[term] * lean >= 0]
 
 
-def _label_weights(taught: Taught) -> dict[str, float]:
-    """In proportion to how far Nr / (Nr + Nnr) lies from the share of all labels that are related."""
-    weights = _LABEL_WEIGHT * taught.words.lean(taught.usual, _DOUBT)
-    return dict(zip(taught.words.terms, weights.tolist(), strict=True))
-
-
 def _reweighted(basic: Profile, taught: Taught) -> dict[str, float]:
     """A keyword's weight moves from its source's to Nr / (Nr + Nnr), as labelled posts come to have it."""
     weights = {term: word.weight for term, word in basic.items()}
     for term in filter(taught.posts_with.__contains__, basic):
         believed = sigmoid(logit(taught.usual) + weights[term])
         related = float(taught.words.related[taught.words.terms.index(term)])
-        weights[term] = logit((related + _DOUBT * believed) / (taught.posts_with[term] + _DOUBT)) - logit(taught.usual)
+        weights[term] = logit((related + LABEL_DOUBT * believed) / (taught.posts_with[term] + LABEL_DOUBT)) - logit(
+            taught.usual
+        )
     return weights
 
 
