@@ -2,11 +2,15 @@
 
 import json
 import os
+import pty
+import select
 import shutil
 import signal
 import subprocess
 import sys
+import termios
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import httpx
@@ -85,6 +89,30 @@ def streamer(*words, status=0, env=None, **options):
     assert done.returncode == status, done.stderr
     assert "Traceback" not in done.stderr
     return done
+
+
+@contextmanager
+def at_a_terminal(*words):
+    """The process, and a function that presses keys once it has asked so many times. It must leave the echo on."""
+    keyboard, terminal = pty.openpty()
+    shown = b""
+
+    def press(keys, prompts):
+        nonlocal shown
+        while shown.count(b"[q]uit") < prompts:
+            assert select.select([keyboard], [], [], PATIENCE_SECONDS)[0], shown
+            shown += os.read(keyboard, 4096)
+        os.write(keyboard, keys)
+        return shown
+
+    process = subprocess.Popen([STREAMER, *map(str, words)], stdin=terminal, stdout=terminal, stderr=subprocess.PIPE)
+    try:
+        yield press, process
+        assert termios.tcgetattr(terminal)[3] & termios.ECHO
+    finally:
+        process.kill()
+        os.close(keyboard)
+        os.close(terminal)
 
 
 class Process:

@@ -10,7 +10,7 @@ import subprocess
 
 import httpx
 import pytest
-from conftest import ROOT, need_program, read_lines, streamer, wait_for
+from conftest import PATIENCE_SECONDS, ROOT, at_a_terminal, need_program, read_lines, streamer, wait_for
 
 from streamer.config import read_config
 
@@ -57,7 +57,10 @@ def test_an_analyst_filters_an_export(folder, encoder):
         csv.writer(file).writerows([("Author", "Full Text"), *((post["author"], post["text"]) for post in POSTS)])
     first, review, second, explain = commands("Filter an export")
     streamer(*first)
-    streamer(*review, input="yn")
+    with at_a_terminal(*review) as (press, reviewing):
+        for prompts, key in enumerate([b"y", b"n", b"q"], 1):
+            press(key, prompts)
+        assert b"Stored 2 labels." in reviewing.communicate(timeout=PATIENCE_SECONDS)[1]
     assert "110 verdicts" in streamer(*second).stderr
     assert (folder / "checked.xlsx").exists()
     assert "apple crumble" in streamer(*explain).stdout

@@ -1,15 +1,11 @@
 """`streamer explain`, `profile`, `export` and `review`."""
 
 import json
-import os
-import pty
-import select
 import shutil
 import subprocess
-import termios
 
 import pytest
-from conftest import COMPANIES, PATIENCE_SECONDS, STREAMER, read_lines, streamer, wait_for, write_lines
+from conftest import COMPANIES, PATIENCE_SECONDS, at_a_terminal, read_lines, streamer, wait_for, write_lines
 from test_api import TEXTS, client_of, configured, ok, texts
 
 
@@ -81,28 +77,11 @@ def test_review_prints_one_company_s_posts_to_label(state):
 
 def test_review_takes_single_keys_and_undo_while_a_daemon_runs(start, state):
     daemon = start("run", configured(state.parent))
-    keyboard, terminal = pty.openpty()
-    command = [STREAMER, "review", "--state", state, "--company", "apple", "--per-company", "3"]
-    shown = b""
-
-    def press(keys, prompts):
-        nonlocal shown
-        while shown.count(b"[q]uit") < prompts:
-            assert select.select([keyboard], [], [], PATIENCE_SECONDS)[0], shown
-            shown += os.read(keyboard, 4096)
-        os.write(keyboard, keys)
-
-    review = subprocess.Popen(command, stdin=terminal, stdout=terminal, stderr=subprocess.PIPE)
-    try:
+    with at_a_terminal("review", "--state", state, "--company", "apple", "--per-company", 3) as (press, review):
         # Yes; undo; F4, which arrives as an escape and "OS", then no; skip; yes; undo that last answer; quit.
         for prompts, keys in enumerate([b"y", b"u", b"\x1bOSN", b"s", b"y", b"u", b"q"], 1):
-            press(keys, prompts)
+            shown = press(keys, prompts)
         assert b"Stored 1 label." in review.communicate(timeout=PATIENCE_SECONDS)[1]
-        assert termios.tcgetattr(terminal)[3] & termios.ECHO
-    finally:
-        review.kill()
-        os.close(keyboard)
-        os.close(terminal)
     assert b"pun" in shown
     with client_of(daemon) as api:
         (labelled,) = texts(api, only="labelled")

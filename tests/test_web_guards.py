@@ -95,6 +95,11 @@ def test_a_large_request_is_refused_whether_or_not_it_says_its_size(plain):
         assert (reply.status_code, reply.json()) == (413, {"error": "this request is limited to 16 MB"})
 
 
+def test_a_client_that_sends_all_before_it_reads_still_gets_its_refusal(guarded):
+    for _ in range(3):
+        assert guarded.post("/api/classify", content=b" " * 3 * MOST_BODY).status_code == 401
+
+
 @pytest.mark.parametrize("url", ["javascript:void(0)", " https://example.com", "data:text/html,x", "//example.com", 7])
 def test_only_web_addresses_become_links(url):
     assert web_link(url) is None

@@ -1,7 +1,10 @@
 """Who may ask, from where, and how much."""
 
 import re
+from collections.abc import Awaitable, Callable
+from functools import partial
 
+import trio
 from starlette.datastructures import MutableHeaders
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
@@ -16,6 +19,7 @@ MOST_BODY = 16 * 2**20
 MOST_UPLOAD = 200 * 2**20
 
 _LIMITS = {"/upload": MOST_UPLOAD, "/api/uploads": MOST_UPLOAD, "/signin": 2**16}
+_LINGER_SECONDS = 5
 _OPEN = re.compile(r"/healthz|/signin|/static/.*")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -31,6 +35,40 @@ _HEADERS = {
 }
 
 
+class _Body:
+    def __init__(self, request: Request, receive: Receive) -> None:
+        self._receive, self._received = receive, 0
+        self._most = _LIMITS.get(request.scope["path"], MOST_BODY)
+        self._announced = int(request.headers.get("content-length", 0))
+        self.unread = bool(self._announced) or "transfer-encoding" in request.headers
+
+    async def receive(self) -> Message:
+        if self._announced <= self._most:
+            message = await self._next()
+            if self._received <= self._most:
+                return message
+        megabytes = self._most >> 20
+        raise HTTPException(413, f"this request is {f'limited to {megabytes} MB' if megabytes else 'too large'}")
+
+    async def discard(self, then: Callable[[], Awaitable[None]]) -> None:
+        """Many clients read no answer until they have sent all, and hypercorn cannot close while its queue is full."""
+        with trio.move_on_after(_LINGER_SECONDS):
+            await self._drain()
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(self._drain)
+            await then()
+
+    async def _drain(self) -> None:
+        while self.unread:
+            await self._next()
+
+    async def _next(self) -> Message:
+        message = await self._receive()
+        self._received += len(message.get("body", b""))
+        self.unread = bool(message.get("more_body"))
+        return message
+
+
 class Guard:
     def __init__(self, app: ASGIApp, token: str | None) -> None:
         self._app, self._token = app, token
@@ -38,27 +76,18 @@ class Guard:
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         if scope["type"] != "http":
             return await self._app(scope, receive, send)
-        request, received = Request(scope), 0
-        most, announced = _LIMITS.get(scope["path"], MOST_BODY), int(request.headers.get("content-length", 0))
-        too_large = f"this request is limited to {most >> 20} MB" if most >> 20 else "this request is too large"
+        request = Request(scope)
+        body = _Body(request, receive)
 
-        async def bounded() -> Message:
-            nonlocal received
-            if announced > most:
-                raise HTTPException(413, too_large)
-            message = await receive()
-            if (received := received + len(message.get("body", b""))) > most:
-                raise HTTPException(413, too_large)
-            return message
-
-        async def with_headers(message: Message) -> None:
+        async def answer(message: Message) -> None:
             if message["type"] == "http.response.start":
                 MutableHeaders(scope=message).update(_HEADERS)
-            await send(message)
+            elif body.unread and not message.get("more_body"):
+                await send({**message, "more_body": True})
+                return await body.discard(then=partial(send, {"type": "http.response.body"}))
+            return await send(message)
 
-        if refused := self._refused(request):
-            return await refused(scope, receive, with_headers)
-        return await self._app(scope, bounded, with_headers)
+        return await (self._refused(request) or self._app)(scope, body.receive, answer)
 
     def _refused(self, request: Request) -> Response | None:
         host, path = request.headers.get("host", ""), request.scope["path"]
