@@ -2,7 +2,9 @@
 
 import shutil
 import signal
+import threading
 from collections import Counter, defaultdict
+from unittest.mock import Mock
 
 import httpx
 import msgspec
@@ -236,6 +238,18 @@ async def test_kafka_refuses_the_transaction_of_a_term_that_is_over(group):
             )
         transactions.close()
         nursery.cancel_scope.cancel()
+
+
+def test_a_commit_gives_up_on_a_call_that_the_client_never_returns_from(group):
+    """librdkafka does so now and then after a broker's restart, which no test can bring about at will."""
+    topic, released = f"{group.name}.posts", threading.Event()
+    transactions = Transactions(Cluster(KafkaSource(brokers=group.broker.address, topic=topic)), group.name, 1)
+    transactions.start()
+    transactions._producer = Mock(wraps=transactions._producer, send_offsets_to_transaction=lambda *_: released.wait())
+    with pytest.raises(ServiceError, match="Kafka at"):
+        transactions.commit([], {(topic, 0): 0}, None)
+    released.set()
+    transactions.close()
 
 
 def test_what_cannot_be_read_goes_to_the_dead_letters_with_its_reason(group, start):

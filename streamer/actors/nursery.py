@@ -42,7 +42,6 @@ class Pipeline:
     drained: trio.Event
 
     async def reload(self, companies: Sequence[Company] = ()) -> None:
-        """Go on with these companies, or else with those now in the store. Nothing that was learned is lost."""
         await self.inbox.send(reload := Reload(companies))
         await reload.done.wait()
 
@@ -50,6 +49,9 @@ class Pipeline:
         """Returns once it is on disk, and with it all that was sent before."""
         await self.inbox.send(delivery)
         await delivery.committed.wait()
+
+    async def count(self, event: Event) -> None:
+        await self.events.send(event)
 
     async def wait_drained(self) -> None:
         """Take no more posts, and wait until all that were taken are committed."""

@@ -11,7 +11,7 @@ import structlog
 import trio
 from msgspec.structs import replace
 
-from streamer.actors import Pipeline, open_pipeline
+from streamer.actors import Engine, open_pipeline
 from streamer.actors.daemon import Daemon, first_cause
 from streamer.cli.console import printable, say, undescribed, watch_signals
 from streamer.config import Config, read_config
@@ -62,12 +62,12 @@ def _open_store(settings: Config) -> Store:
 
 
 @asynccontextmanager
-async def _open_daemon(settings: Config, store: Store, recipe: Recipe) -> AsyncIterator[tuple[Pipeline, _Run]]:
+async def _open_daemon(settings: Config, store: Store, recipe: Recipe) -> AsyncIterator[tuple[Engine, _Run]]:
     if settings.kafka:
         from streamer.kafka.worker import Worker
 
         worker = Worker(cast("View", store), recipe)
-        yield cast(Pipeline, worker), worker.run
+        yield worker, worker.run
     else:
         async with open_pipeline(store, recipe) as pipeline:
             yield pipeline, Daemon(pipeline, settings.source, settings.sink, settings.keep_days).run
@@ -83,26 +83,26 @@ async def _run(path: Path, settings: Config, store: Store, recipe: Recipe, liste
 
     async with trio.open_nursery() as background:
         await background.start(watch_signals, stop, hangup)
-        async with _open_daemon(settings, store, recipe) as (pipeline, run_until):
-            background.start_soon(partial(serve, listener, pipeline, live=True))
-            background.start_soon(_reload_on_request, hung_up, path, settings, pipeline)
+        async with _open_daemon(settings, store, recipe) as (engine, run_until):
+            background.start_soon(partial(serve, listener, engine, live=True))
+            background.start_soon(_reload_on_request, hung_up, path, settings, engine)
             log.info("started", url=listener.url, method=settings.method, companies=len(settings.company))
             await run_until(stop)
         background.cancel_scope.cancel()
 
 
 async def _reload_on_request(
-    requests: trio.MemoryReceiveChannel[None], path: Path, running: Config, pipeline: Pipeline
+    requests: trio.MemoryReceiveChannel[None], path: Path, running: Config, engine: Engine
 ) -> None:
     async for _ in requests:
         try:
             settings = await trio.to_thread.run_sync(read_config, path)
         except StreamerError as error:
             log.error("reload refused; the old settings stay", problem=str(error))
-            await pipeline.events.send(Reloaded(None))
+            await engine.count(Reloaded(None))
             continue
         with suppress(trio.ClosedResourceError):  # the daemon is stopping
-            await pipeline.reload(settings.company)
+            await engine.reload(settings.company)
             log.info("reloaded", companies=len(settings.company))
         if replace(settings, company=(), companies=None) != replace(running, company=(), companies=None):
             log.warning("only companies are reloaded; the other changes take a restart")

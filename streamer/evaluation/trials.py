@@ -56,7 +56,7 @@ class Trial:
     def scores(self) -> dict[str, Scores]:
         """Of every classifier, on the same posts."""
         company, p, coin = self.case.company, self.relatedness, random.Random(f"coin {self._seed}")
-        nameless = Company(min(company.aliases, key=len), company.id, company.aliases)
+        nameless = Company(company.called, company.id, company.aliases)
         scores = {"BP2": self._score(self._paper(self._lean, "basic").judge(self.scored), abstaining=True)}
         scores["BPR"] = self._score(self._paper(company, "relatedness").judge(self.scored))
         scores["BPRA1"] = self._score(self.bpra1_verdicts)

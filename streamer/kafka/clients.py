@@ -2,6 +2,8 @@
 
 import logging
 import math
+import queue
+import threading
 import time
 import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -131,6 +133,7 @@ class Transactions:
         self._producer = cluster.producer(
             transactional_id=name, transaction_timeout_ms=seconds * 1000, message_timeout_ms=self._seconds * 1000
         )
+        self._in_use = threading.Lock()
 
     def start(self) -> None:
         with self._cluster.explained():
@@ -142,7 +145,7 @@ class Transactions:
         with self._cluster.explained():
             self._producer.begin_transaction()
             ends = _deliver(self._producer, records, deadline)
-            self._producer.send_offsets_to_transaction(partitions_at(offsets), membership, _left(deadline))
+            self._send_offsets(offsets, membership, _left(deadline))
             self._producer.commit_transaction(_left(deadline))
         return ends
 
@@ -150,8 +153,27 @@ class Transactions:
         """Left open, it would go on retrying, and fence its successor."""
         with suppress(KafkaException):
             self._producer.purge()
-        with suppress(KafkaException):
+        with self._in_use, suppress(KafkaException):
             self._producer.close()
+
+    def _send_offsets(self, offsets: Offsets, membership: object, seconds: float) -> None:
+        """librdkafka ignores this call's timeout when the group's coordinator has just gone, and may never return."""
+        outcome = queue.SimpleQueue[Exception | None]()
+
+        def send() -> None:
+            with self._in_use:
+                try:
+                    self._producer.send_offsets_to_transaction(partitions_at(offsets), membership, seconds)
+                    outcome.put(None)
+                except Exception as error:
+                    outcome.put(error)
+
+        threading.Thread(target=send, daemon=True).start()
+        try:
+            if error := outcome.get(timeout=seconds + 1):
+                raise error
+        except queue.Empty:
+            raise KafkaException(KafkaError(KafkaError._TIMED_OUT)) from None
 
 
 class Reader:

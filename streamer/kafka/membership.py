@@ -61,7 +61,7 @@ class Member:
                 await self._serve_terms(work)
                 nursery.cancel_scope.cancel()
         finally:
-            await _close(self._consumer.close)  # leaving the group hands the partitions over at once
+            await close_soon(self._consumer.close)  # leaving the group hands the partitions over at once
 
     async def _serve_terms(self, work: Callable[[Term], Awaitable[None]]) -> None:
         while True:
@@ -71,7 +71,7 @@ class Member:
                     if await self._serve_term(work, transactions):
                         return
                 finally:
-                    await _close(transactions.close)
+                    await close_soon(transactions.close)
             except Exception as raised:
                 if not isinstance(error := first_cause(raised), ServiceError):
                     raise
@@ -134,7 +134,7 @@ class Member:
         self._assignment = assignment
 
 
-async def _close(close: Callable[[], object]) -> None:
+async def close_soon(close: Callable[[], object]) -> None:
     """A client may wait long for a broker that is down."""
     with trio.move_on_after(_CLOSE_SECONDS, shield=True):
         await trio.to_thread.run_sync(close, abandon_on_cancel=True)

@@ -13,7 +13,7 @@ _LONGEST_PAUSE = 300
 
 
 class Monitor:
-    """The web server takes it for the actors' `Metrics`."""
+    """The `Health` of a worker."""
 
     def __init__(self) -> None:
         self._actors = Metrics({}, 0)

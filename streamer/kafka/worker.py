@@ -16,7 +16,7 @@ from streamer.errors import InputError, ServiceError, StoreError
 from streamer.events import Event, Fetched, Watching
 from streamer.kafka.clients import Offsets, Reader, Record
 from streamer.kafka.ledger import Ledger, cursors
-from streamer.kafka.membership import Member, Term
+from streamer.kafka.membership import Member, Term, close_soon
 from streamer.kafka.monitoring import Monitor
 from streamer.kafka.routing import Routed, dead_letter
 from streamer.kafka.topics import ends_of
@@ -41,12 +41,11 @@ _ROUTED = msgspec.json.Decoder(Routed)
 
 
 class Worker:
-    """To the web server it is the `Pipeline`, since the real one is opened anew for each term."""
+    """An `Engine` that opens a pipeline anew for each term."""
 
     def __init__(self, view: View, recipe: Recipe) -> None:
         self.store, self.recipe, self.metrics = view, recipe, Monitor()
         self._source = view.source
-        self.events = self
         self._actors: Pipeline | None = None
         self._waiting: set[trio.CancelScope] = set()
 
@@ -74,8 +73,8 @@ class Worker:
         if delivery.again and not await self._commit_here(Delivery(again=delivery.again)):
             raise StoreError("companies are changing workers; try again in a moment")
 
-    async def send(self, event: Event) -> None:
-        """As `Pipeline.events`. Between terms there is nobody to count them."""
+    async def count(self, event: Event) -> None:
+        """Between terms there is nobody to count it."""
         if self._actors:
             with suppress(trio.WouldBlock):
                 self._actors.events.send_nowait(event)
@@ -205,8 +204,7 @@ class Worker:
         try:
             yield reader
         finally:
-            with trio.CancelScope(shield=True):
-                await in_thread(reader.close)
+            await close_soon(reader.close)
 
     async def _probe(self) -> None:
         """To a consumer, a cluster that is down looks like a quiet stream."""
@@ -218,5 +216,5 @@ class Worker:
                 log.error("Kafka does not answer", problem=str(error))
             else:
                 self.metrics.succeeded("connection")
-                await self.send(Fetched(self._source.name, 0, None))
+                await self.count(Fetched(self._source.name, 0, None))
             await trio.sleep(_PROBE_SECONDS)

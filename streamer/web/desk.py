@@ -14,7 +14,7 @@ from starlette.datastructures import UploadFile
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
 
-from streamer.actors import Pipeline
+from streamer.actors import Engine
 from streamer.analysis import Analysis
 from streamer.errors import InputError
 from streamer.formats import PostFile, Problems
@@ -32,9 +32,9 @@ _BATCH = 250
 
 
 class Desk:
-    def __init__(self, pipeline: Pipeline, nursery: trio.Nursery) -> None:
-        self.pipeline, self.store = pipeline, pipeline.store
-        self.analysis = Analysis(pipeline.store, pipeline.recipe)
+    def __init__(self, engine: Engine, nursery: trio.Nursery) -> None:
+        self.engine, self.store = engine, engine.store
+        self.analysis = Analysis(engine.store, engine.recipe)
         self.jobs = Jobs(nursery)
         # Apart from trio's own, so that many requests at once leave the actors their threads.
         self._threads = trio.CapacityLimiter(_THREADS)
@@ -61,16 +61,16 @@ class Desk:
 
     async def add(self, company: Company) -> None:
         await self.run(self.store.add_company, company)
-        await self.pipeline.reload()
+        await self.engine.reload()
 
     async def edit(self, company: Company, change: Callable[[Company], Company]) -> Company:
         changed = await self.run(self.store.edit_company, company.id, change)
-        await self.pipeline.reload()
+        await self.engine.reload()
         return changed
 
     async def remove(self, company: Company) -> None:
         await self.run(self.store.remove_company, company.id)
-        await self.pipeline.reload()
+        await self.engine.reload()
 
     async def rejudge(self, company: Company, latest: int | None = None) -> Rejudging:
         stored = await self.run(self.store.browsing.count, Selection(company.id))
@@ -83,7 +83,7 @@ class Desk:
         before = None
         while most := min(_BATCH, job.total - job.posts):
             page = await self.run(self.store.browsing.page, Selection(job.company), most, before)
-            await self.pipeline.commit(Delivery(again=[(job.company, row.verdict.post) for row in page.rows]))
+            await self.engine.commit(Delivery(again=[(job.company, row.verdict.post) for row in page.rows]))
             was = {(job.company, row.verdict.post.key): row.verdict.related for row in page.rows}
             for pair, known in (await self.run(self.store.verdicts.known, was)).items():
                 if known.verdict and known.verdict.related != was[pair]:
@@ -128,7 +128,7 @@ class Desk:
             return batch
 
         while batch := await self.run(take):
-            await self.pipeline.commit(Delivery(batch))
+            await self.engine.commit(Delivery(batch))
             job.posts += len(batch)
         if not job.posts:
             raise InputError(f"{job.name} has no post that can be read")

@@ -21,12 +21,12 @@ async def take_posts(request: Request) -> Response:
     """Answers only once the posts are on disk, so a sender that retries until it gets an answer loses none."""
     desk = desk_of(request)
     posts = await desk.run(_posts, (await request.body()).decode("utf-8-sig", "replace"), desk.analysis)
-    await desk.pipeline.commit(Delivery(posts))
+    await desk.engine.commit(Delivery(posts))
     return JSONResponse({"keys": [post.key for post in posts]})
 
 
 async def delete_post(request: Request) -> Response:
-    await desk_of(request).pipeline.commit(Delivery(deleted=[request.path_params["key"]]))
+    await desk_of(request).engine.commit(Delivery(deleted=[request.path_params["key"]]))
     return Response(status_code=204)
 
 

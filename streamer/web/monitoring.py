@@ -7,11 +7,11 @@ from starlette.routing import Route
 
 
 def metrics(request: Request) -> Response:
-    return Response(generate_latest(request.app.state.pipeline.metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
+    return Response(generate_latest(request.app.state.engine.metrics.registry), media_type=CONTENT_TYPE_PLAIN_0_0_4)
 
 
 def health(request: Request) -> Response:
-    problems = request.app.state.pipeline.metrics.problems()
+    problems = request.app.state.engine.metrics.problems()
     return JSONResponse({"healthy": not problems, "problems": problems}, 503 if problems else 200)
 
 

@@ -32,7 +32,7 @@ async def overview(request: Request) -> Response:
     found = await desk.run(standings, desk.analysis, asked.search)
     shown = found[asked.offset :][:_COMPANIES_ON_A_PAGE]
     rows = await desk.run(lambda: [(each, volume(desk.store, each.company.id)) for each in shown])
-    problems = desk.pipeline.metrics.problems()
+    problems = desk.engine.metrics.problems()
     return await page(
         request, "overview", asked=asked, found=found, rows=rows, size=_COMPANIES_ON_A_PAGE, problems=problems
     )

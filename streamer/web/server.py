@@ -15,7 +15,7 @@ from starlette.requests import ClientDisconnect
 from starlette.routing import Mount
 from starlette.staticfiles import StaticFiles
 
-from streamer.actors import Pipeline
+from streamer.actors import Engine
 from streamer.config import address
 from streamer.errors import SettingsError, StreamerError
 from streamer.http import is_loopback
@@ -54,7 +54,7 @@ class Listener:
         return host, port, token
 
 
-async def serve(listener: Listener, pipeline: Pipeline, *, live: bool) -> None:
+async def serve(listener: Listener, engine: Engine, *, live: bool) -> None:
     """Until cancelled. Only a `live` daemon takes posts."""
     app = Starlette(
         routes=[
@@ -75,5 +75,5 @@ async def serve(listener: Listener, pipeline: Pipeline, *, live: bool) -> None:
     config.errorlog = logging.getLogger("streamer.web")
     config.include_server_header = False
     async with trio.open_nursery() as jobs:
-        app.state.pipeline, app.state.token, app.state.desk = pipeline, listener.token, Desk(pipeline, jobs)
+        app.state.engine, app.state.token, app.state.desk = engine, listener.token, Desk(engine, jobs)
         await hypercorn.trio.serve(app, config)  # type: ignore[arg-type]
