@@ -28,6 +28,8 @@ _SHA256 = {
 _START, _END = 101, 102
 _OTHERWISE = "name a folder that holds the model with --encoder, or use --method active, which needs no download"
 _REMEMBERED = 4096
+_SHARE = 12
+"""Passages that are worth handing to another thread."""
 _TABLE_BATCH = 64
 
 
@@ -50,8 +52,10 @@ class MiniLM:
 
     def encode(self, passages: Sequence[Passage]) -> Array:
         # One at a time: the 8-bit model scales each batch as a whole, so a post's vector would depend on the others.
-        spread = self._cores.map if len(passages) > 1 else map
-        return unit(np.reshape(list(spread(self._encode_one, passages)), (-1, 2, WIDTH)))
+        shares = [passages[start : start + _SHARE] for start in range(0, len(passages), _SHARE)]
+        spread = self._cores.map if len(shares) > 1 else map
+        encoded = [row for share in spread(lambda share: list(map(self._encode_one, share)), shares) for row in share]
+        return unit(np.reshape(encoded, (-1, 2, WIDTH)))
 
     def _encode_uncached(self, passage: Passage) -> Array:
         hidden = self._run([(*passage.before, *passage.name, *passage.after)])[0]

@@ -55,7 +55,7 @@ class Company(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
         return min(self.aliases, key=lambda alias: (not alias[0].isalnum(), len(alias)))
 
 
-class Post(Struct, frozen=True, omit_defaults=True):
+class Post(Struct, frozen=True, omit_defaults=True, gc=False):
     text: str
     id: str | int | None = None
     company: str | None = None
@@ -70,14 +70,20 @@ class Post(Struct, frozen=True, omit_defaults=True):
 
     def as_dict(self) -> dict[str, Any]:
         """The post as one flat JSON object."""
-        fields: dict[str, Any] = {"company": self.company, "id": self.id, "text": self.text, "key": self.key}
+        return self.completing({"company": self.company, "id": self.id, "text": self.text})
+
+    def completing(self, fields: dict[str, Any]) -> dict[str, Any]:
+        """Add its key and its other fields, in place, wherever the name is free."""
+        fields["key"] = self.key
         for name in ("author", "links", "lang", "created_at", "label"):
-            if (value := getattr(self, name)) not in (None, ()):
+            if (value := getattr(self, name)) is not None and value != ():
                 fields[name] = value
-        return fields | {name: value for name, value in self.extra.items() if name not in fields}
+        for name, value in self.extra.items():
+            fields.setdefault(name, value)
+        return fields
 
 
-class Evidence(Struct, frozen=True, omit_defaults=True):
+class Evidence(Struct, frozen=True, omit_defaults=True, gc=False):
     """One thing that weighed on a verdict. The weights of a verdict add up to the log-odds of its probability."""
 
     kind: str
@@ -87,7 +93,7 @@ class Evidence(Struct, frozen=True, omit_defaults=True):
     """The labelled post that `text` quotes, if any."""
 
 
-class Verdict(Struct, frozen=True):
+class Verdict(Struct, frozen=True, gc=False):
     company: str
     post: Post
     probability: float
@@ -126,7 +132,7 @@ class Verdict(Struct, frozen=True):
             **({} if self.threshold == 0.5 else {"threshold": self.threshold}),
             "evidence": self.evidence,
         }
-        return fields | self.post.as_dict() | fields
+        return self.post.completing(fields)
 
 
 class Label(Struct, frozen=True):

@@ -7,10 +7,11 @@ from typing import TypeVar
 import structlog
 import trio
 
+from streamer.actors.lane import Lane
 from streamer.actors.messages import Homework, Report, Task
 from streamer.events import Event, Fault
 from streamer.messages import Post, Verdict
-from streamer.model import Classifier, Learned, Recipe
+from streamer.model import Classifier, Learned
 from streamer.store import Outcome, Store
 
 T = TypeVar("T")
@@ -21,19 +22,18 @@ class ClassifierActor:
     def __init__(
         self,
         store: Store,
-        recipe: Recipe,
+        lane: Lane,
         learner: trio.MemorySendChannel[Homework],
         reports: trio.MemorySendChannel[Report],
         events: trio.MemorySendChannel[Event],
-        threads: trio.CapacityLimiter,
     ) -> None:
-        self._store, self._recipe, self._threads = store, recipe, threads
+        self._store, self._lane = store, lane
         self._learner, self._reports, self._events = learner, reports, events
         self._update: trio.MemoryReceiveChannel[Learned | Exception] | None = None
 
     async def run(self, company: str, tasks: trio.MemoryReceiveChannel[Task]) -> None:
-        self._model = await self._in_thread(
-            lambda: Classifier(self._store.company(company), self._recipe, self._store.memory(company))
+        self._model = await self._lane.run(
+            lambda: Classifier(self._store.company(company), self._lane.recipe, self._store.memory(company))
         )
         async for task in tasks:
             await self._reports.send(Report(task.epoch, await self._do(task)))
@@ -43,22 +43,22 @@ class ClassifierActor:
         before = model.memory
 
         async def teach(ids: Sequence[int]) -> None:
-            await self._in_thread(partial(model.teach, [task.labels[id_] for id_ in ids]))
+            await self._lane.run(partial(model.teach, [task.labels[id_] for id_ in ids]))
 
         async def observe(posts: Sequence[Post]) -> None:
             verdicts.extend(await self._observe(posts))
 
         async def judge(posts: Sequence[Post]) -> None:
-            verdicts.extend(await self._in_thread(partial(model.judge, posts)))
+            verdicts.extend(await self._lane.run(partial(model.judge, posts)))
 
         async def finish(_: Sequence[None]) -> None:
             nonlocal statistics
-            statistics = await self._in_thread(model.statistics)
+            statistics = await self._lane.run(model.statistics)
 
         untaught = await self._isolating(teach, list(task.labels))
         delayed = await self._isolating(observe, task.posts) + await self._isolating(judge, task.judge_only)
         if task.deleted:
-            await self._in_thread(partial(model.forget, task.deleted))
+            await self._lane.run(partial(model.forget, task.deleted))
             self._update = None  # the learner's copy of the closed window may hold them
         await self._isolating(finish, [None])
         taught = list(task.labels.keys() - untaught)
@@ -71,7 +71,7 @@ class ClassifierActor:
         verdicts: list[Verdict] = []
         while len(verdicts) < len(posts):
             batch = posts[len(verdicts) : len(verdicts) + self._model.room]
-            verdicts += await self._in_thread(partial(self._model.observe, batch))
+            verdicts += await self._lane.run(partial(self._model.observe, batch))
             if not self._model.room:
                 update = await (self._update or await self._send_lesson()).receive()
                 if isinstance(update, Exception):
@@ -101,6 +101,3 @@ class ClassifierActor:
             self._model.memory, self._update = memory, None
             return error
         return None
-
-    async def _in_thread(self, work: Callable[[], T]) -> T:
-        return await trio.to_thread.run_sync(work, limiter=self._threads)

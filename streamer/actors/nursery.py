@@ -7,7 +7,6 @@ fetcher ──► classifier (one per company) ──► learner ──┘
    └─ manifests ─► writer ──► store          all of them ──► metrics
 """
 
-import os
 from collections.abc import AsyncIterator, Callable, Sequence
 from contextlib import asynccontextmanager
 from dataclasses import dataclass
@@ -16,6 +15,7 @@ import trio
 
 from streamer.actors.classifier import ClassifierActor
 from streamer.actors.fetcher import EPOCHS_IN_FLIGHT, Fetcher
+from streamer.actors.lane import Lane
 from streamer.actors.learner import learner
 from streamer.actors.messages import Homework, Manifest, Reload, Report, Task
 from streamer.actors.metrics import Metrics
@@ -69,18 +69,16 @@ async def open_pipeline(
     reports, reported = trio.open_memory_channel[Report](_QUEUED)
     homework, to_learn = trio.open_memory_channel[Homework](_QUEUED)
     events, to_count = trio.open_memory_channel[Event](_QUEUED)
-    # More threads than cores, so that the encoder has work while others run Python. The paper's methods are all
-    # Python, where a second thread only fights the first for the interpreter's lock.
-    threads = trio.CapacityLimiter((os.cpu_count() or 1) + 2 if recipe.encoder else 1)
+    lane = Lane(recipe)
     queues = {
         "fetcher": lambda: inbox.statistics().current_buffer_used,
-        "classifiers": lambda: threads.statistics().tasks_waiting,
+        "classifiers": lane.waiting,
         "learner": lambda: homework.statistics().current_buffer_used,
         "writer": lambda: manifests.statistics().current_buffer_used,
     }
 
     async def classifier(company: str, tasks: trio.MemoryReceiveChannel[Task]) -> None:
-        await ClassifierActor(store, recipe, homework, reports, events, threads).run(company, tasks)
+        await ClassifierActor(store, lane, homework, reports, events).run(company, tasks)
 
     async def fetch() -> None:
         await fetcher.run(to_fetch)
@@ -91,7 +89,7 @@ async def open_pipeline(
     pipeline = Pipeline(store, recipe, inbox, events, metrics, lambda: fetcher.watched, trio.Event())
     async with trio.open_nursery() as nursery:
         nursery.start_soon(fetch)
-        nursery.start_soon(learner, to_learn, events, threads)
+        nursery.start_soon(learner, to_learn, events, lane)
         nursery.start_soon(Writer(store, events, show, keep=keep).run, to_commit, reported)
         nursery.start_soon(metrics.run, to_count)
         yield pipeline

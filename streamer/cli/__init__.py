@@ -69,3 +69,5 @@ def main() -> int:
             case _:
                 raise
         return 2
+    finally:
+        gc.freeze()  # or the interpreter's exit walks through every model once more

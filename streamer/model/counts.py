@@ -1,7 +1,7 @@
 """Word frequencies of bounded size."""
 
 from collections.abc import Iterable, Sequence
-from itertools import chain, count, filterfalse
+from itertools import chain, count
 
 import numpy as np
 from msgspec import Struct, field
@@ -24,14 +24,11 @@ class WordCounts(Struct, frozen=True):
         self, bags: Sequence[Terms], weights: Sequence[float], related: Sequence[float], *, fade: float = 1, most: int
     ) -> "WordCounts":
         """These counts times `fade`, plus each bag `weight` times, cut to the `most` commonest terms."""
-        rows, seen = dict(zip(self.terms, count())), Terms()
-        for bag in bags:
-            seen.update(bag)
-        new = tuple(filterfalse(rows.__contains__, seen))
-        rows.update(zip(new, count(len(rows))))
-        terms, spellings = self.terms + new, self.spellings + tuple(map(seen.__getitem__, new))
-        where = np.fromiter(map(rows.__getitem__, chain.from_iterable(bags)), np.intp)
-        sizes = np.array([len(bag) for bag in bags], np.intp)
+        terms = [*self.terms, *chain.from_iterable(bags)]
+        spellings = [*self.spellings, *chain.from_iterable(map(dict.values, bags))]
+        # A term is counted in the row where it first stands, and its other rows stay empty.
+        where = np.fromiter(map(dict[str, int]().setdefault, terms, count()), np.intp, len(terms))[len(self.terms) :]
+        sizes = np.array(list(map(len, bags)), np.intp)
 
         def total(before: Array, amounts: Array) -> Array:
             after = np.bincount(where, np.repeat(amounts, sizes), len(terms)).astype(np.float32)
@@ -41,7 +38,8 @@ class WordCounts(Struct, frozen=True):
         posts = total(self.posts, np.array(weights, float))
         hits = total(self.related, np.multiply(weights, related, dtype=float)).clip(0, posts)
         # Among equals the newer term stays, or a full table would never admit another.
-        order = np.argsort(posts, kind="stable")[::-1][: min(most, np.count_nonzero(posts > _GONE))]
+        left = np.flatnonzero(posts > _GONE)
+        order = left[np.argsort(posts[left], kind="stable")[::-1][:most]]
         kept = order.tolist()
         return WordCounts(
             tuple([terms[i] for i in kept]), tuple([spellings[i] for i in kept]), posts[order], hits[order]

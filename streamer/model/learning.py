@@ -1,6 +1,5 @@
 """The paper's Algorithm 1, made fit for a stream that never ends."""
 
-from collections import Counter
 from functools import cached_property
 
 import numpy as np
@@ -26,7 +25,7 @@ LEAST_POSTS = 1.7
 _DOUBT = 4
 
 
-class Observation(Struct, frozen=True, array_like=True):
+class Observation(Struct, frozen=True, array_like=True, gc=False):
     """What the classifier made of one post."""
 
     key: str
@@ -96,11 +95,11 @@ def learn(lesson: Lesson) -> Learned:
 
 def _weights(bylines: list[Terms], authors: WordCounts) -> list[float]:
     """How much each post counts, given how much its author has posted lately."""
-    earlier, now = dict(zip(authors.terms, authors.posts.tolist(), strict=True)), Counter[str]()
-    weights = []
-    for byline in bylines:
-        now.update(byline.keys())
-        weights.append(1 / max((earlier.get(author, 0) + now[author] for author in byline), default=1) ** 2)
+    posts, weights = dict(zip(authors.terms, authors.posts.tolist(), strict=True)), [1.0] * len(bylines)
+    for row, byline in enumerate(bylines):
+        for author in byline:
+            posts[author] = posts.get(author, 0) + 1
+            weights[row] /= posts[author] ** 2
     return weights
 
 

@@ -1,6 +1,8 @@
 """A post as one company sees it."""
 
 import re
+from collections.abc import Iterator
+from itertools import takewhile
 
 from msgspec import Struct
 
@@ -17,7 +19,7 @@ _AROUND_THE_NAME = 1000
 _MOST_LINKS = 10
 
 
-class Reading(Struct, frozen=True):
+class Reading(Struct, frozen=True, gc=False):
     post: Post
     before: str
     name: str
@@ -67,6 +69,11 @@ def author_in(terms: Terms) -> str | None:
     """The author's term, which always comes last."""
     last = next(reversed(terms), "")
     return last if last.startswith(AUTHOR) else None
+
+
+def marks_in(terms: Terms) -> Iterator[str]:
+    """The terms that are not words. They follow all that are."""
+    return takewhile(lambda term: term[0] in _KINDS, reversed(terms))
 
 
 def is_word(term: str) -> bool:

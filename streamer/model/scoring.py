@@ -17,7 +17,7 @@ Reason = tuple[float, str, str, str]
 _SHOWN = 8
 
 
-class Opinion(Struct, frozen=True):
+class Opinion(Struct, frozen=True, gc=False):
     probability: float
     evidence: tuple[Evidence, ...]
     guess: float

@@ -8,6 +8,7 @@ import numpy as np
 
 from streamer.messages import Evidence, Post, Verdict
 from streamer.model import Memory
+from streamer.text import single_spaced
 
 _POST = msgspec.json.Decoder(Post)
 _EVIDENCE = msgspec.json.Decoder(tuple[Evidence, ...])
@@ -58,5 +59,5 @@ def verdict_from(
 
 def fingerprint(post: Post) -> int:
     """How a label without a known key finds its post. Spreadsheets change line ends, so spacing does not count."""
-    identity = f"{'' if post.id is None else post.id}\n{' '.join(post.text.split())}"
+    identity = f"{'' if post.id is None else post.id}\n{single_spaced(post.text)}"
     return int.from_bytes(blake2b(identity.encode(), digest_size=8).digest(), signed=True)

@@ -2,7 +2,7 @@
 
 from streamer.text.language import is_english, language_of
 from streamer.text.names import NameFinder, short_name
-from streamer.text.spelling import URL, host_of, plain
+from streamer.text.spelling import URL, host_of, plain, single_spaced
 from streamer.text.stop_words import STOP_WORDS
 from streamer.text.words import Terms, phrase_terms, terms_of
 
@@ -17,5 +17,6 @@ __all__ = [
     "phrase_terms",
     "plain",
     "short_name",
+    "single_spaced",
     "terms_of",
 ]

@@ -2,7 +2,7 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 
 from ahocorasick_rs import AhoCorasick
 
@@ -20,7 +20,7 @@ _GENERIC_START = re.compile(r"^(?:the\s+)?university\s+of\s+", re.IGNORECASE)
 # "General Motors" and "American Airlines" are never called "General" or "American".
 _NO_NAME_ALONE = re.compile(r"the|general|american|british|national|first|us|air|.", re.IGNORECASE)
 _INNER_BREAK = re.compile(r"(?<=\w)[\s\-_.'&/]+(?=\w)")
-_LETTER = re.compile(rf"[^\W\d_{UNSPACED}]")
+_TWO_LETTERS = re.compile(rf"[^\W\d_{UNSPACED}]{{2}}")
 _PLURAL_OR_LINK = re.compile(r"e?s(?![^\W\d_])|https?://")
 _TAG_SO_FAR = re.compile(r"[#@]\w*$")
 _LINK_SO_FAR = re.compile(r"https?://[!-~]*$")
@@ -52,21 +52,23 @@ class NameFinder:
                 for spelling in _spellings(alias):
                     owners[spelling][owner] = None
         self._automaton = AhoCorasick(list(owners))
-        self._owners = [tuple(each) for each in owners.values()]
+        self._owners = list(owners.values())
 
     def owners(self, text: str) -> list[str]:
         """Everyone whose name the text mentions, each once."""
-        return list(dict.fromkeys(owner for index, _, _ in self._find(text) for owner in self._owners[index]))
+        lower, owners = text.lower(), dict[str, None]()
+        for index, start, end in self._automaton.find_matches_as_indexes(lower, overlapping=True):
+            if _is_mention(text, lower, start, end):
+                owners |= self._owners[index]
+        return list(owners)
 
     def first(self, text: str) -> tuple[int, int] | None:
         """Where the first name stands. Of two that start together, the longer."""
-        return min(((start, end) for _, start, end in self._find(text)), key=lambda s: (s[0], -s[1]), default=None)
-
-    def _find(self, text: str) -> Iterator[tuple[int, int, int]]:
-        lower = text.lower()
-        for index, start, end in self._automaton.find_matches_as_indexes(lower, overlapping=True):
-            if _is_mention(text, lower, start, end):
-                yield index, start, end
+        lower, first = text.lower(), None
+        for _, start, end in self._automaton.find_matches_as_indexes(lower, overlapping=True):
+            if (not first or start <= first[0]) and _is_mention(text, lower, start, end):
+                first = start, end  # matches come in the order of their ends
+        return first
 
 
 def _spellings(alias: str) -> list[str]:
@@ -96,9 +98,7 @@ def _is_mention(text: str, lower: str, start: int, end: int) -> bool:
 
 def _joined(text: str, at: int) -> bool:
     """Whether a word or a number runs on across this place."""
-    if not 0 < at < len(text):
-        return False
-    return bool(_LETTER.match(text, at - 1) and _LETTER.match(text, at)) or text[at - 1 : at + 1].isdigit()
+    return at > 0 and bool(_TWO_LETTERS.match(text, at - 1) or (at < len(text) and text[at - 1 : at + 1].isdigit()))
 
 
 def _is_hump(text: str, at: int) -> bool:

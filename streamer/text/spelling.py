@@ -26,7 +26,11 @@ def plain(text: str) -> str:
         text = _ENTITY.sub(lambda entity: html.unescape(re.sub("(amp;)+(?=.)", "", entity[0])), text)
     if not text.isascii():
         text = _NOT_ASCII.sub(_without_marks, text)
-    return " ".join(text.split())
+    return single_spaced(text)
+
+
+def single_spaced(text: str) -> str:
+    return text.strip() if text.isprintable() and "  " not in text else " ".join(text.split())
 
 
 def _without_marks(run: re.Match[str]) -> str:

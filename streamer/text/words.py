@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Callable
-from functools import cache, lru_cache
+from functools import cache
 from itertools import compress, pairwise
 
 from streamer.text.spelling import UNSPACED, URL, plain
@@ -15,9 +15,12 @@ _MENTION = re.compile(r"@(?<!\w@)\w+")
 _HASHTAG = re.compile(r"#\w+")
 _HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z])|(?<=[A-Z]{2})(?=[A-Z][a-z])|_")
 _UNSPACED_RUN = re.compile(f"[{UNSPACED}]+")
-# Two characters at least, which also drops what is left of an emoticon. The ranges are Indic and Arabic vowel marks.
-_WORD = re.compile(r"\w(?:[\w\u064b-\u065f\u0900-\u0dff]|['&](?=\w))+")
+_LETTERS = r"\w[\w\u064b-\u065f\u0900-\u0dff]*+"  # with Arabic and Indic vowel marks
+_WORD = re.compile(rf"{_LETTERS}(?:['&]{_LETTERS})*+")
+_ASCII_WORD = re.compile(r"[0-9_a-z]++(?:['&][0-9_a-z]++)*+")
+"""The same, and twice as fast."""
 _LONGEST_WORD = 40
+_MOST_STEMS = 100_000
 _ENDINGS = ("s", "e", "y", "i", "ed", "ing", "al", "ll", "ful", "er", "ator", "ic", "nt", "ion", "ism", "ou")
 """Porter's rules change no other word, and trying them all is the slowest step of reading a post."""
 
@@ -30,10 +33,11 @@ def terms_of(text: str) -> Terms:
         text = _MENTION.sub(" ", text)
     if "#" in text:
         text = _HASHTAG.sub(lambda tag: _HUMP.sub(" ", tag[0]), text)
-    if not text.isascii():
-        text = _UNSPACED_RUN.sub(_character_pairs, text)
-    words = _WORD.findall(text.lower())
-    stems = list(map(_stem, words))
+    if text.isascii():
+        words = _ASCII_WORD.findall(text.lower())
+    else:
+        words = _WORD.findall(_UNSPACED_RUN.sub(_character_pairs, text).lower())
+    stems = list(map(_STEMS.__getitem__, words))
     words, stems = list(compress(words, stems)), list(filter(None, stems))
     terms = dict(zip(stems, words, strict=True))
     terms.update(zip(map(" ".join, pairwise(stems)), map(" ".join, pairwise(words)), strict=True))
@@ -51,8 +55,21 @@ def _character_pairs(run: re.Match[str]) -> str:
     return f" {' '.join(run[0][i : i + 2] for i in range(len(run[0]) - 1))} "
 
 
-@lru_cache(maxsize=100_000)
+class _Stems(dict[str, str]):
+    """A cache that costs half of what `lru_cache` does for each word."""
+
+    def __missing__(self, word: str) -> str:
+        if len(self) >= _MOST_STEMS:
+            self.clear()
+        stem = self[word] = _stem(word)
+        return stem
+
+
+_STEMS = _Stems()
+
+
 def _stem(word: str) -> str:
+    """Empty for a stop word, and for one character, which is also what is left of an emoticon."""
     word = word.removesuffix("'s")
     if word in STOP_WORDS or not 1 < len(word) <= _LONGEST_WORD:
         return ""

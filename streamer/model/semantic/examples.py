@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from streamer.model.odds import Array, sigmoids
-from streamer.model.reading import is_word
+from streamer.model.reading import marks_in
 from streamer.model.semantic.senses import Meaning
 from streamer.model.semantic.vectors import WIDTH
 from streamer.text import Terms
@@ -36,8 +36,8 @@ class Example(Struct, frozen=True, array_like=True):
 
 def term_values(terms: Terms) -> dict[str, float]:
     """The words share one variance between them. An author, a host and a language each have their own."""
-    word = math.sqrt(_WORD_VARIANCE / max(1, sum(map(is_word, terms))))
-    return {term: word if is_word(term) else math.sqrt(_OTHER_VARIANCE) for term in terms}
+    others = dict.fromkeys(marks_in(terms), math.sqrt(_OTHER_VARIANCE))
+    return dict.fromkeys(terms, math.sqrt(_WORD_VARIANCE / max(1, len(terms) - len(others)))) | others
 
 
 def condensed(examples: Sequence[Example]) -> tuple[Example, ...]:
@@ -110,16 +110,16 @@ def fit(kernel: Array, means: Array, examples: Sequence[Example]) -> Array:
         shifts = kernel @ pulls
         return float(sizes @ np.logaddexp(0, (1 - 2 * truth) * (means + shifts)) + pulls @ shifts / 2)
 
-    pulls = np.zeros(len(examples))
+    pulls, identity = np.zeros(len(examples)), np.eye(len(examples))
+    lowest = loss(pulls)
     for _ in range(30):
         chances = sigmoids(means + kernel @ pulls)
-        curvature = np.eye(len(examples)) + (sizes * chances * (1 - chances))[:, None] * kernel
+        curvature = identity + (sizes * chances * (1 - chances))[:, None] * kernel
         step = np.linalg.solve(curvature, sizes * (truth - chances) - pulls)
         if np.abs(step).max(initial=0) < 1e-3:
             return pulls + step
         # A full Newton step overshoots where the prior is confident and wrong.
-        before = loss(pulls)
-        while loss(pulls + step) > before:
+        while (reached := loss(pulls + step)) > lowest:
             step /= 2
-        pulls += step
+        pulls, lowest = pulls + step, reached
     return pulls

@@ -39,7 +39,8 @@ FINE_LIKENESS = (
     "to negative",
 )
 
-_LAST_WORD = re.compile(r"(\w+) $")
+_LAST_WORD = re.compile(r" (\w+)")
+"""In reversed text, where it need not be searched for."""
 _WORD_PART = re.compile(r"\w", re.ASCII)
 _MOST_KEYWORDS = 60
 
@@ -100,6 +101,7 @@ class Description:
         gathered = company.gathered
         # Other senses count only as words: many contain the name, so their vectors resemble the company's own posts.
         self._keywords = (*company.positive, *gathered.knowledge, *gathered.metadata), company.negative
+        self._fine_targets: tuple[Array, Array] | None = None
         self._name_words = set(company.name.lower().split())
         self._hits = {
             term: HITS.index(word.source) if word.source in HITS else int(word.weight < 0)
@@ -120,7 +122,8 @@ class Description:
 
     def fine_likeness(self, encoded: Array) -> Array:
         """Measured from typical values, so that a missing name or an empty list of keywords says nothing."""
-        at_name, of_text = self._fine_targets
+        # Not a cached_property: in Python 3.11 that holds one lock for all companies, here while the encoder works.
+        at_name, of_text = self._fine_targets = self._fine_targets or self._encode_targets()
         present = np.append(np.tile(encoded[:, 1].any(1), (2, 1)), np.outer(of_text.any(1), [1] * len(encoded)), 0).T
         likeness = np.hstack([encoded[:, 1] @ at_name.T, encoded[:, 0] @ of_text.T])
         centred: Array = (likeness - (0.7, 0.7, 0.3, 0.1, 0.2, 0.2)) * present
@@ -134,7 +137,7 @@ class Description:
         for term in reading.terms.keys() & self._hits.keys():
             hits[self._hits[term]] += 1
         before, name, after = (reading.before, reading.name, reading.after) if reading.name else ("", "", "")
-        last = match[1] if (match := _LAST_WORD.search(before, max(0, len(before) - 30))) else ""
+        last = match[1][::-1] if (match := _LAST_WORD.match(before[:-31:-1])) else ""
         lower = last.lower()
         return [
             *(math.sqrt(min(count, 3)) for count in hits),
@@ -153,8 +156,7 @@ class Description:
         lists = ([f"{before} {after} {self._topic}"], *self._keywords)
         return unit(np.array([rough(self.encoder, self._each(phrases)).vectors.sum(0) for phrases in lists]))
 
-    @cached_property
-    def _fine_targets(self) -> tuple[Array, Array]:
+    def _encode_targets(self) -> tuple[Array, Array]:
         """What the name's vector is compared with, and what the whole text's is."""
         alias = self._company.called
         before, name, after = self._reader.split(self._company.name)

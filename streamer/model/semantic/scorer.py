@@ -173,6 +173,8 @@ def _threshold(memory: Memory, tier: Tier) -> float:
         return 0.5
     # Posts that were chosen for being in doubt are more often related than the rest, so they count for less.
     wished = np.interp(taught.votes[0] / taught.labels, _RARE, (_LOWEST_THRESHOLD, 0.5))
+    if wished == 0.5:
+        return 0.5
     # Corrections can all be "no" while most of the stream is related, so the stream has to agree.
     return round(float(np.clip(tier.quantile(memory.learned.senses, 1 - _MOST_DOUBTED), wished, 0.5)), 2)
 

@@ -52,18 +52,20 @@ class Neighbourhood:
 
     def centred(self, vectors: Array, read: Mask) -> Array:
         """What all posts share is the name. Without it, what is left tells the senses apart."""
-        centred = vectors - self._middle
-        centred[~read, :WIDTH] = 0
-        return unit(centred[:, self._columns])
+        centred = vectors[:, self._columns] - self._middle[self._columns]
+        centred[~read, :-WIDTH] = 0
+        return unit(centred)
 
-    def borrow(self, centred: Array, read: Mask, *, of_examples: bool = False) -> tuple[Array, Array]:
-        """The share of each post's neighbourhood that is the post itself, and the hunch that the rest adds."""
-        weights = np.exp(_SHARPNESS * centred @ self._places.T) * self._sizes
+    def look_around(self, centred: Array, read: Mask, *, of_examples: bool = False) -> tuple[Array, Array, Array]:
+        """For each post: its likeness to each example, its own share of its neighbourhood, and what the rest adds."""
+        likeness, examples = centred @ self._places.T, slice(len(self._places) - len(self.examples), None)
+        weights = np.exp(_SHARPNESS * likeness) * self._sizes
         if of_examples:
-            np.fill_diagonal(weights[:, len(self._places) - len(centred) :], 0)
+            np.fill_diagonal(weights[:, examples], 0)
         total = weights.sum(1) + _ALONE
         unread = (1 - self._untaught) / 2, self._usual / 2 + self._untaught * _UNREAD_HUNCH
-        return np.where(read, _ALONE / total, unread[0]), np.where(read, weights @ self._hunches / total, unread[1])
+        alone, borrowed = _ALONE / total, weights @ self._hunches / total
+        return likeness[:, examples], np.where(read, alone, unread[0]), np.where(read, borrowed, unread[1])
 
 
 class Shares(Struct, frozen=True):
@@ -83,14 +85,14 @@ class Tier:
         self.weights = weights
         self._near = near = Neighbourhood(memory.learned.senses, examples, fine=fine)
         hunches = np.array([each.meaning.hunch if fine else each.rough_hunch for each in examples])
-        alone, borrowed = near.borrow(near.examples, near.examples_read, of_examples=True)
+        likeness, alone, borrowed = near.look_around(near.examples, near.examples_read, of_examples=True)
         parts = np.column_stack([hunches, alone * hunches + borrowed])
         self.unsettled = unsettled = _SETTLED / (_SETTLED + sum(memory.taught.votes))
         blend = np.dot((unsettled, 1 - unsettled), [(weights.own, weights.neighbours), _BLEND_WITH_LABELS])
         usual = parts.sum(0) / (len(examples) + 1)
         # The labels also say how far each part of the prior can be trusted for this company.
         trusted = (parts - usual) * _BLEND_VARIANCE
-        kernel = _MEANING_VARIANCE * near.examples @ near.examples.T + terms.kernel
+        kernel = _MEANING_VARIANCE * likeness + terms.kernel
         # The surer the prior is of a whole company, the further off it can be.
         spread = _RELATEDNESS_VARIANCE + float(usual @ blend) ** 2
         pulls = fit(kernel + spread + trusted @ (parts - usual).T, parts @ blend, examples)
@@ -102,9 +104,7 @@ class Tier:
         self.term_weights = terms.weights(self._pulls)
 
     def shares(self, vectors: Array, read: Mask) -> Shares:
-        centred = self._near.centred(vectors, read)
-        likeness = centred @ self._near.examples.T
-        alone, borrowed = self._near.borrow(centred, read)
+        likeness, alone, borrowed = self._near.look_around(self._near.centred(vectors, read), read)
         examples = _MEANING_VARIANCE * likeness * self._pulls
         examples[~read] /= np.maximum(1, np.abs(examples[~read].sum(1, keepdims=True)) / _UNREAD_MOST)
         return Shares(self._own + self._neighbours * alone, self._neighbours * borrowed, examples, likeness)
