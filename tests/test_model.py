@@ -37,6 +37,19 @@ def trained(recipe, stream):
     return classifier
 
 
+def test_storing_only_what_changed_keeps_the_whole_memory_and_spares_most_of_the_window():
+    classifier, stored, written = active(), {}, []
+    for number, post in enumerate(Stream().mix(200, "apple iphone tablet", "apple pie orchard")):
+        before = classifier.memory if stored else None
+        classifier.follow([post])
+        if number % 37 == 0 and classifier.memory.window:
+            classifier.forget([Post("", key=classifier.memory.window[0].key)])
+        stored |= (changed := changed_parts(before, classifier.memory))
+        written.append(sum(name.startswith("window") for name in changed))
+        assert changed_parts(None, memory_from(stored)) == changed_parts(None, classifier.memory)
+    assert sum(written) < 2 * len(written)
+
+
 def test_the_evidence_adds_up_to_the_probability(recipe):
     stream = Stream()
     for verdict in trained(recipe, stream).judge(stream.mix(5, "apple iphone orchard", "apple pie", "apple tablet")):

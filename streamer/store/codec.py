@@ -1,6 +1,8 @@
 """Stored values as bytes. Fields are found by name, so one that is added with a default needs no migration."""
 
+import operator
 from hashlib import blake2b
+from itertools import chain
 from typing import Any, get_type_hints
 
 import msgspec
@@ -10,6 +12,7 @@ from streamer.messages import Evidence, Post, Verdict
 from streamer.model import Memory
 from streamer.text import single_spaced
 
+_PIECE = 4
 _POST = msgspec.json.Decoder(Post)
 _EVIDENCE = msgspec.json.Decoder(tuple[Evidence, ...])
 
@@ -27,15 +30,21 @@ _PARTS = {name: msgspec.msgpack.Decoder(kind, dec_hook=_to_array) for name, kind
 
 
 def changed_parts(before: Memory | None, after: Memory) -> dict[str, bytes]:
-    return {
-        name: msgspec.msgpack.encode(getattr(after, name), enc_hook=_from_array)
-        for name in _PARTS
-        if getattr(after, name) is not getattr(before, name, None)
-    }
+    """The open window gains a post at a time and is large, so it is stored in pieces, such as "window 003"."""
+    changed = {name: getattr(after, name) for name in _PARTS if getattr(after, name) is not getattr(before, name, None)}
+    old, new = before.window if before else (), after.window
+    changed.pop("window", None)
+    for start in range(0, max(len(old), len(new)), _PIECE):
+        was, now = old[start : start + _PIECE], new[start : start + _PIECE]
+        if len(was) != len(now) or any(map(operator.is_not, was, now)):
+            changed[f"window {start // _PIECE:03}"] = now
+    return {name: msgspec.msgpack.encode(value, enc_hook=_from_array) for name, value in changed.items()}
 
 
 def memory_from(parts: dict[str, bytes]) -> Memory:
-    return Memory(**{name: _PARTS[name].decode(value) for name, value in parts.items()})
+    pieces = (_PARTS["window"].decode(parts[name]) for name in sorted(parts) if name.startswith("window "))
+    whole = {name: _PARTS[name].decode(value) for name, value in parts.items() if not name.startswith("window ")}
+    return Memory(**whole, window=tuple(chain.from_iterable(pieces)))
 
 
 def as_json(value: object) -> str:
