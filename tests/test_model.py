@@ -46,7 +46,8 @@ def test_storing_only_what_changed_keeps_the_whole_memory_and_spares_most_of_the
             classifier.forget([Post("", key=classifier.memory.window[0].key)])
         stored |= (changed := changed_parts(before, classifier.memory))
         written.append(sum(name.startswith("window") for name in changed))
-        assert changed_parts(None, memory_from(stored)) == changed_parts(None, classifier.memory)
+        restored, memory = memory_from(stored), classifier.memory
+        assert (restored.window, restored.closed, restored.record) == (memory.window, memory.closed, memory.record)
     assert sum(written) < 2 * len(written)
 
 
