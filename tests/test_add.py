@@ -124,7 +124,7 @@ def test_a_failing_source_is_reported_and_what_it_gave_before_stays(world, capsy
 def test_missing_wordnet_says_how_to_get_it_and_the_rest_is_used(world, capsys, monkeypatch, tmp_path):
     monkeypatch.setenv("WNSEARCHDIR", str(tmp_path))
     assert world.add() == 0
-    assert "python -m nltk.downloader wordnet" in capsys.readouterr().err
+    assert " -m nltk.downloader wordnet" in capsys.readouterr().err
     assert "zestphone" in world.company.gathered.homepage
 
 

@@ -23,6 +23,7 @@ from streamer.formats import open_output, read_companies, verdict_line
 from streamer.formats.records import post_from
 from streamer.messages import Method
 from streamer.store import Only, Selection, Setup, Store
+from streamer.text import counted
 
 
 def explain(
@@ -139,7 +140,7 @@ def export(
             for verdicts in store.browsing.batches(selection):
                 write(verdicts)
                 count += len(verdicts)
-    say(f"Exported {count:,} {'verdict' if count == 1 else 'verdicts'}.")
+    say(f"Exported {counted(count, 'verdict')}.")
 
 
 @contextmanager

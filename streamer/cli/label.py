@@ -12,12 +12,12 @@ from cyclopts import Parameter
 from msgspec.structs import replace
 
 from streamer.cli.console import complain, say
-from streamer.cli.summary import counted
 from streamer.errors import InputError, SettingsError
 from streamer.formats import PostFile, Problems
 from streamer.messages import Label, Post, Verdict
 from streamer.model import Router
 from streamer.store import Selection, Store
+from streamer.text import counted
 
 _WITH_EXPONENT = re.compile(r"\d(?:[.,]\d{1,20})?E\+?\d\d", re.IGNORECASE)
 _LONG = re.compile(r"\d{16,40}")

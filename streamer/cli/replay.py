@@ -16,7 +16,7 @@ from streamer.actors.writer import Results
 from streamer.cli.console import complain, say, undescribed, watch_signals
 from streamer.cli.label import count_untaught, known_company, read_labels, with_whole_ids
 from streamer.cli.replay_files import distinct, posts_of, sample, show_progress, spooled
-from streamer.cli.summary import Summary, counted
+from streamer.cli.summary import Summary
 from streamer.errors import SettingsError
 from streamer.formats import PostFile, Problems, open_output, read_companies
 from streamer.formats.output import NO_COMPANY
@@ -26,6 +26,7 @@ from streamer.model import Recipe, Router
 from streamer.sources import Delivery
 from streamer.sources.replay import replay as replay_posts
 from streamer.store import Setup, Store
+from streamer.text import counted
 
 if TYPE_CHECKING:
     from streamer.web import Listener

@@ -25,6 +25,7 @@ from streamer.errors import SettingsError
 from streamer.messages import Company, Label
 from streamer.model.asking import ONE_IN, Question
 from streamer.store import Store
+from streamer.text import counted
 
 _ANSWERS = {"y": True, "n": False, "s": None}
 _SAID = {"y": "Yes", "n": "No", "s": "Skipped", "u": "Undone"}
@@ -98,7 +99,7 @@ def _interview(analysis: Analysis, companies: Sequence[Company], count: int) -> 
                     store(question, _ANSWERS[key])
             screen.print(f"{_SAID[key]}\n")
     labels = sum(answer is not None for _, answer in done)
-    say(f"Stored {labels:,} {'label' if labels == 1 else 'labels'}." if done or question else "No post needs a label.")
+    say(f"Stored {counted(labels, 'label')}." if done or question else "No post needs a label.")
 
 
 def _ask(analysis: Analysis, question: Question | None) -> None:

@@ -11,6 +11,7 @@ from rich.table import Table
 from streamer.actors.writer import Results
 from streamer.cli.console import console, printable, say
 from streamer.model import Statistics
+from streamer.text import counted
 
 
 @dataclass
@@ -77,10 +78,6 @@ class Summary:
                 printable(company), f"{tally.posts:,}", f"{tally.related / tally.posts:.0%}", *scored, estimate
             )
         return table
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'s' * (count != 1)}"
 
 
 def estimated(statistics: Statistics | None) -> str:

@@ -16,6 +16,7 @@ from streamer.formats.files import PostFile, Problems
 from streamer.formats.records import LabelError, Row
 from streamer.formats.sheets import Sheet
 from streamer.messages import Post, Verdict
+from streamer.text import counted
 
 Untaught = Callable[[Sequence[Post]], int]
 """Counts those of some labelled posts whose labels the state folder does not have."""
@@ -129,7 +130,7 @@ class _SheetOutput(Output):
         posts = [post for post in typed if isinstance(post, Post)]
         if count := len(typed) - len(posts) + (self._untaught(posts) if posts else 0):
             raise SettingsError(
-                f"{self._path} has {count:,} {'label' if count == 1 else 'labels'} not yet taught, and would be "
+                f"{self._path} has {counted(count, 'label')} not yet taught, and would be "
                 f"overwritten; run `streamer label {self._path} --state DIR` first, or give --out another name"
             )
         self._checked = version

@@ -24,6 +24,7 @@ from streamer.knowledge.phrases import best, clean, in_turn, stems
 from streamer.knowledge.ranking import Uses, distinctive
 from streamer.knowledge.wordnet import WordNet, load_wordnet, spelled
 from streamer.messages import Company, Gathered
+from streamer.text import counted
 
 Source = Literal["site", "wikidata", "wikipedia", "wordnet"]
 
@@ -129,7 +130,7 @@ class _Gathering:
         url = httpx.URL(self._company.url)
         async with new_client("", Guard(url.raw_host.decode())) as client:
             await (crawl := Crawl(client, self._company, self._plan.limits)).run(url)
-        note = f"{len(crawl.pages)} {'page' if len(crawl.pages) == 1 else 'pages'} read"
+        note = f"{counted(len(crawl.pages), 'page')} read"
         note += f", stopping at the limit of {crawl.stopped_by}" if crawl.stopped_by else ""
         note += f"; {len(crawl.skipped)} skipped ({'; '.join(crawl.skipped[:3])})" if crawl.skipped else ""
         words = distinctive((page.blocks for page in crawl.pages), self._uses)

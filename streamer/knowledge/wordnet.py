@@ -3,6 +3,7 @@
 import io
 import os
 import re
+import sys
 import warnings
 from functools import cache, cached_property
 from pathlib import Path
@@ -86,7 +87,7 @@ def _downloaded() -> Any:
 
 def _folder(folder: str) -> str:
     if not Path(folder, "data.noun").is_file():
-        raise ServiceError(f"WordNet is not in {folder}; get it with: python -m nltk.downloader wordnet")
+        raise ServiceError(f"WordNet is not in {folder}; get it with: {sys.executable} -m nltk.downloader wordnet")
     nltk.data.path.append(folder)  # nltk reads only from the folders on this list
     return folder
 

@@ -2,6 +2,7 @@
 
 from streamer.text.language import is_english, language_of
 from streamer.text.names import NameFinder, short_name
+from streamer.text.numbers import counted
 from streamer.text.spelling import URL, host_of, plain, single_spaced
 from streamer.text.stop_words import STOP_WORDS
 from streamer.text.words import Terms, phrase_terms, terms_of
@@ -11,6 +12,7 @@ __all__ = [
     "URL",
     "NameFinder",
     "Terms",
+    "counted",
     "host_of",
     "is_english",
     "language_of",

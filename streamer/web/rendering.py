@@ -14,6 +14,7 @@ from streamer.analysis.keywords import SOURCES
 from streamer.analysis.marking import pieces
 from streamer.analysis.standing import time_of
 from streamer.errors import StoreError
+from streamer.text import counted
 from streamer.web import charts
 from streamer.web.desk import desk_of
 
@@ -30,10 +31,6 @@ def address(path: str, **query: object) -> str:
 def web_link(url: object) -> str | None:
     """A post's author chooses its links, and one that starts with `javascript:` would run when clicked."""
     return url if isinstance(url, str) and _WEB_LINK.fullmatch(url) else None
-
-
-def counted(number: int, noun: str, plural: str = "") -> str:
-    return f"{number:,} {noun if number == 1 else plural or noun + 's'}"
 
 
 _TEMPLATES = Environment(
