@@ -9,6 +9,7 @@ import random
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
+from itertools import product
 
 import numpy as np
 from rig import STREAMER, Rig, lines, name, rig, wait_for
@@ -31,25 +32,27 @@ def memory(method: str, posts: int = 2_000_000) -> None:
         print(f"peak {max(sizes):.0f} MB, {max(sizes[4:]) / sizes[4] - 1:+.1%} after warm-up")
 
 
-def many(method: str, posts: int = 20_000) -> None:
-    """Five thousand companies: a first start, some posts for nearly all of them, and a restart."""
+def many(method: str, posts: int = 15_000) -> None:
+    """Five thousand companies, each with a full-grown model and 20 labels: a start, and posts for nearly all."""
     with rig(5000, method) as daemon:
-        for which in ("first start", "restart"):
-            started = time.perf_counter()
-            daemon.start()
-            daemon.metric(SENT)
-            print(f"{which}: {time.perf_counter() - started:.1f} s, {daemon.megabytes():.0f} MB", flush=True)
-            if which == "first start":
-                daemon.append(lines(posts, 5000))
-                wait_for(lambda: daemon.metric(SENT) >= posts, every=5)
-                print(f"after {posts:,} posts: {daemon.megabytes():.0f} MB")
-                daemon.kill()
+        daemon.grow(20)
+        started = time.perf_counter()
+        daemon.start()
+        daemon.metric(SENT)
+        print(f"start: {time.perf_counter() - started:.1f} s, {daemon.megabytes():.0f} MB", flush=True)
+        started = time.perf_counter()
+        daemon.append(lines(posts, 5000))
+        wait_for(lambda: daemon.metric(SENT) >= posts, every=5)
+        rate = posts / (time.perf_counter() - started)
+        print(f"{posts:,} posts: {rate:.0f} a second, peak {daemon.megabytes(peak=True):.0f} MB")
 
 
 def firehose(method: str, posts: int = 1_000_000) -> None:
-    """One post in a hundred mentions a company. The first half is warm-up."""
-    for companies in (10, 1000):
+    """One post in a hundred mentions a company. Models start new or full-grown, and the first half is warm-up."""
+    for models, companies in product(("new", "grown"), (10, 1000)):
         with rig(companies, method) as daemon:
+            if models == "grown":
+                daemon.grow(20)
             daemon.start()
             for start in (0, posts // 2):
                 batch = list(lines(posts // 2, companies, 0.01, start))
@@ -58,7 +61,8 @@ def firehose(method: str, posts: int = 1_000_000) -> None:
                 daemon.append(iter(batch))
                 wait_for(lambda start=start: f'"end {start}"'.encode() in _tail(daemon), every=0.1)
                 rate = posts / 2 / (time.perf_counter() - started)
-                print(f"{companies} companies, {'warm' if start else 'cold'}: {rate:,.0f} posts a second", flush=True)
+            peak = daemon.megabytes(peak=True)
+            print(f"{companies} companies, {models}: {rate:,.0f} posts a second, peak {peak:.0f} MB", flush=True)
 
 
 def latency(method: str, posts: int = 12_000) -> None:

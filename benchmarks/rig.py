@@ -15,6 +15,14 @@ from tempfile import TemporaryDirectory
 import httpx
 import numpy as np
 
+from streamer.formats import read_companies
+from streamer.formats.records import post_in_line
+from streamer.library import recipe_for
+from streamer.messages import Label
+from streamer.model import Classifier
+from streamer.store import Setup, Store
+from streamer.store.codec import changed_parts
+
 STREAMER = str(Path(sys.executable).with_name("streamer"))
 SYLLABLES = [first + second for first, second in product("bdfgklmnprstvz", "aeiou")]
 MADE_UP = ["".join(parts) for parts in product(SYLLABLES, repeat=3)]
@@ -66,7 +74,7 @@ def wait_for(condition: Callable[[], object], seconds: float = 7200, every: floa
 
 class Rig:
     def __init__(self, folder: Path, companies: int, method: str) -> None:
-        self.folder, self.process = folder, None
+        self.folder, self._method, self.process = folder, method, None
         table = f'[[company]]\nname = "%s"\npositive = {list(RELATED[:4])}\nnegative = {list(UNRELATED[:4])}\n'
         (folder / "companies.toml").write_text("".join(table % name(each) for each in range(companies)))
         (folder / "config.toml").write_text(CONFIG.format(method=method))
@@ -77,6 +85,18 @@ class Rig:
     def append(self, posts: Iterator[str]) -> None:
         with (self.folder / "in.jsonl").open("a") as file:
             file.writelines(posts)
+
+    def grow(self, labels: int) -> None:
+        """Give every company the model that the first would have after months: its words and windows are full."""
+        companies = read_companies(self.folder / "companies.toml")
+        posts = [post_in_line(line.encode(), f"old:{row}") for row, line in enumerate(lines(1100 + labels, 1))]
+        classifier = Classifier(companies[0], recipe_for(Setup(self._method)))
+        classifier.teach([Label("", post, post.text.split()[9] in RELATED, random=True) for post in posts[:labels]])
+        classifier.follow(posts[labels:])
+        parts = changed_parts(None, classifier.memory).items()
+        with Store(self.folder / "state", create=True) as store, store.database.writing() as db:
+            rows = ((company.id, *part) for company in companies for part in parts)
+            db.executemany("INSERT INTO memories VALUES (?, ?, ?)", rows)
 
     def start(self) -> None:
         with (log := self.folder / "log").open("w") as file:
@@ -93,8 +113,9 @@ class Rig:
         rows = self._client.get(f"{self.url}/metrics").text.splitlines()
         return sum(float(row.rpartition(" ")[2]) for row in rows if row.startswith((f"{name} ", f"{name}{{")))
 
-    def megabytes(self) -> float:
-        return int(re.search(r"VmRSS:\s*(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())[1]) / 1000
+    def megabytes(self, *, peak: bool = False) -> float:
+        field = "VmHWM" if peak else "VmRSS"
+        return int(re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())[1]) / 1000
 
 
 @contextmanager

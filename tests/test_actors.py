@@ -7,7 +7,7 @@ import trio
 from msgspec.structs import replace
 from streams import APPLE, ORANGE, Stream, actors
 
-from streamer.actors import fetcher, learner, open_pipeline
+from streamer.actors import epochs, learner, open_pipeline, roster
 from streamer.messages import Label, Post
 from streamer.model import Classifier, Recipe
 from streamer.model.reading import Reader
@@ -73,13 +73,33 @@ async def test_the_actors_give_what_the_plain_model_gives_however_epochs_are_cut
 
 
 async def test_a_classifier_that_was_put_to_sleep_goes_on_from_the_store(tmp_path, monkeypatch):
-    monkeypatch.setattr(fetcher, "_MOST_AWAKE", 1)
+    monkeypatch.setattr(roster, "MOST_BYTES", 1)
     stream, apples = Stream(), []
     async with actors(tmp_path, [APPLE, ORANGE]) as played:
         for _ in range(6):
             apples += await played.play(stream.mix(5, "apple iphone ipad", "apple pie"))
             await played.play(stream.mix(1, "orange peel"))
     assert apples == Classifier(APPLE, Recipe("active")).follow([each.post for each in apples])
+
+
+async def test_work_for_many_companies_is_cut_into_epochs_and_the_cursor_goes_with_the_last(tmp_path, monkeypatch):
+    monkeypatch.setattr(epochs, "MOST_COMPANIES", 1)
+    commit, committed = changes.commit, []
+    monkeypatch.setattr(changes, "commit", lambda db, what: committed.append(what) or commit(db, what))
+    stream = Stream()
+    posts, labels = (
+        stream.mix(8, "apple iphone ipad", "apple orange peel"),
+        stream.labels(2, "apple ipad", "apple tart"),
+    )
+    async with actors(tmp_path, [APPLE, ORANGE]) as played:
+        played.store.labels.add(labels)
+        await played.pipeline.commit(Delivery(posts, cursors={"source": b"1"}))
+    assert {len(each.outcomes) for each in committed} == {1}
+    assert [each for each in committed if each.cursors] == committed[-1:]
+    plain = Classifier(APPLE, Recipe("active"))
+    plain.teach(labels)
+    assert [each for each in played.verdicts if each.company == "apple"] == plain.follow(posts)
+    assert [each.company for each in played.verdicts] == ["apple", "apple", "orange"] * 8
 
 
 async def test_backpressure_reaches_the_source(tmp_path):

@@ -31,12 +31,15 @@ class ClassifierActor:
         self._learner, self._reports, self._events = learner, reports, events
         self._update: trio.MemoryReceiveChannel[Learned | Exception] | None = None
 
-    async def run(self, company: str, tasks: trio.MemoryReceiveChannel[Task]) -> None:
+    async def run(self, company: str, tasks: trio.MemoryReceiveChannel[Task], resize: Callable[[int], None]) -> None:
         self._model = await self._lane.run(
             lambda: Classifier(self._store.company(company), self._lane.recipe, self._store.memory(company))
         )
         async for task in tasks:
-            await self._reports.send(Report(task.epoch, await self._do(task)))
+            report = Report(task.epoch, await self._do(task))
+            resize(self._model.memory.size)
+            await self._reports.send(report)
+            del report  # it holds the memory as it was before
 
     async def _do(self, task: Task) -> Outcome:
         model, verdicts, statistics = self._model, list[Verdict](), None

@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from zlib import crc32
 
 import msgspec
@@ -13,13 +13,27 @@ from msgspec.structs import replace
 
 from streamer.actors.messages import Manifest, Pair, Task
 from streamer.errors import InputError
-from streamer.messages import Company, Post, Verdict
+from streamer.messages import Company, Label, Post, Verdict
 from streamer.model import Router
 from streamer.sources import Delivery
 from streamer.store import Store
 from streamer.store.erasing import is_deleted
 
 log = structlog.get_logger()
+
+MOST_COMPANIES = 128
+"""In one epoch, since all their models are in memory until it is committed."""
+
+Plan = tuple[Manifest, dict[str, Task]]
+
+
+class _Share(Struct, frozen=True):
+    """What one epoch takes of the work that is waiting."""
+
+    companies: set[str] = set()
+    labels: dict[int, Label] = {}
+    routed: list[tuple[str, Post]] = []
+    expired: list[tuple[str, Post]] = []
 
 
 class _InFlight(Struct, frozen=True):
@@ -33,46 +47,70 @@ class _InFlight(Struct, frozen=True):
 class Planner:
     """In a replay every post gets its verdict, even one that was judged before. Live, a post seen twice gets one."""
 
-    def __init__(self, companies: Sequence[Company], store: Store, *, replay: bool) -> None:
+    def __init__(self, companies: Sequence[Company], store: Store, epochs: Iterator[int], *, replay: bool) -> None:
         self.router = Router(companies)
-        self._store, self._replay, self._setup = store, replay, store.setup()
+        self._store, self._epochs, self._replay, self._setup = store, epochs, replay, store.setup()
         self._in_flight: list[_InFlight] = []
         self._revisions: dict[str, int] = {}
 
-    def plan(self, epoch: int, deliveries: Sequence[Delivery]) -> tuple[Manifest, dict[str, Task]] | None:
-        """None if there is nothing to do."""
-        # Before any look at the store, so that every earlier epoch is seen either here or there.
-        self._in_flight = [each for each in self._in_flight if not each.committed.is_set()]
-        tasks: dict[str, Task] = defaultdict(lambda: Task(epoch))
-        flight = _InFlight({}, set(), trio.Event())
-        self._add_labels(tasks, flight)
+    def plans(self, deliveries: Sequence[Delivery]) -> Iterator[Plan]:
+        """Usually one, and none if there is nothing to do. Take each only once the one before has been sent.
+
+        The cursors go with the last. After a crash before it, the posts come again and are known by their keys.
+        """
+        self._drop_committed()
         routed, unrouted = self._route(deliveries)
-        answers = self._store.labels.answers(routed)
-        order = self._add_posts(tasks, flight, routed, answers)
+        *early, last = self._shares(routed, [pair for each in deliveries for pair in each.expired])
+        arrived = min((each.arrived for each in deliveries), default=time.time())
+        for share in early:
+            yield self._plan(share, (), 0, arrived)
+        if deliveries or last.companies:
+            yield self._plan(last, deliveries, unrouted, arrived)
+
+    def _drop_committed(self) -> None:
+        """Before any look at the store, so that every earlier epoch is seen either here or there."""
+        self._in_flight = [each for each in self._in_flight if not each.committed.is_set()]
+
+    def _shares(self, routed: list[tuple[str, Post]], expired: list[tuple[str, Post]]) -> list[_Share]:
+        shares = [_Share()]
+
+        def share_for(company: str) -> _Share:
+            if company not in shares[-1].companies:
+                if len(shares[-1].companies) == MOST_COMPANIES:
+                    shares.append(_Share())
+                shares[-1].companies.add(company)
+            return shares[-1]
+
+        for id_, label in sorted(self._store.labels.waiting().items(), key=lambda item: item[1].company):
+            if not any(id_ in each.labels for each in self._in_flight):
+                share_for(label.company).labels[id_] = label
+        for pair in routed:
+            share_for(pair[0]).routed.append(pair)
+        for pair in expired:
+            share_for(pair[0]).expired.append(pair)
+        return shares
+
+    def _plan(self, share: _Share, deliveries: Sequence[Delivery], unrouted: int, arrived: float) -> Plan:
+        self._drop_committed()
+        epoch, flight = next(self._epochs), _InFlight({}, set(share.labels), trio.Event())
+        tasks: dict[str, Task] = defaultdict(lambda: Task(epoch))
+        for id_, label in share.labels.items():
+            tasks[label.company].labels[id_] = label
+        for company, task in tasks.items():
+            self._revisions[company] = self._digest(company, max(task.labels))
+        answers = self._store.labels.answers(share.routed)
+        order = self._add_posts(tasks, flight, share.routed, answers)
         again = self._add_again(tasks, flight, [pair for each in deliveries for pair in each.again])
         self._in_flight.append(flight)
         deleted = self._add_deletions(tasks, [key for each in deliveries for key in each.deleted])
-        for company, post in (pair for each in deliveries for pair in each.expired):
+        for company, post in share.expired:
             tasks[company].deleted.append(post)
-        if not (deliveries or tasks):
-            self._in_flight.pop()
-            return None
         for company, task in tasks.items():
             task.revision = self._revision(company)
         cursors = {name: cursor for each in deliveries for name, cursor in each.cursors.items()}
-        arrived = min((each.arrived for each in deliveries), default=time.time())
         committed = [flight.committed, *(each.committed for each in deliveries)]
-        return Manifest(
-            epoch, list(tasks), order, again, answers, cursors, deleted, unrouted, arrived, committed
-        ), dict(tasks)
-
-    def _add_labels(self, tasks: dict[str, Task], flight: _InFlight) -> None:
-        for id_, label in self._store.labels.waiting().items():
-            if not any(id_ in each.labels for each in self._in_flight):
-                tasks[label.company].labels[id_] = label
-                flight.labels.add(id_)
-        for company, task in tasks.items():
-            self._revisions[company] = self._digest(company, max(task.labels))
+        manifest = Manifest(epoch, list(tasks), order, again, answers, cursors, deleted, unrouted, arrived, committed)
+        return manifest, dict(tasks)
 
     def _route(self, deliveries: Sequence[Delivery]) -> tuple[list[tuple[str, Post]], int]:
         routed, unrouted = ([] if self._replay else self._store.verdicts.delayed()), 0

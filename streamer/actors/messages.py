@@ -9,6 +9,8 @@ from streamer.messages import Company, Label, Post, Verdict
 from streamer.model import Learned, Lesson
 from streamer.store import Outcome
 
+EPOCHS_IN_FLIGHT = 3
+
 Pair = tuple[str, str]
 """A company's id and a post's key: the identity of a verdict."""
 

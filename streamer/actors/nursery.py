@@ -14,10 +14,10 @@ from dataclasses import dataclass
 import trio
 
 from streamer.actors.classifier import ClassifierActor
-from streamer.actors.fetcher import EPOCHS_IN_FLIGHT, Fetcher
+from streamer.actors.fetcher import Fetcher
 from streamer.actors.lane import Lane
 from streamer.actors.learner import learner
-from streamer.actors.messages import Homework, Manifest, Reload, Report, Task
+from streamer.actors.messages import EPOCHS_IN_FLIGHT, Homework, Manifest, Reload, Report, Task
 from streamer.actors.metrics import Metrics
 from streamer.actors.writer import Results, Writer
 from streamer.events import Event
@@ -77,8 +77,8 @@ async def open_pipeline(
         "writer": lambda: manifests.statistics().current_buffer_used,
     }
 
-    async def classifier(company: str, tasks: trio.MemoryReceiveChannel[Task]) -> None:
-        await ClassifierActor(store, lane, homework, reports, events).run(company, tasks)
+    async def classifier(company: str, tasks: trio.MemoryReceiveChannel[Task], resize: Callable[[int], None]) -> None:
+        await ClassifierActor(store, lane, homework, reports, events).run(company, tasks, resize)
 
     async def fetch() -> None:
         await fetcher.run(to_fetch)

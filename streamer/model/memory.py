@@ -90,6 +90,14 @@ class Memory(Struct, frozen=True):
         related, unrelated = self.taught.votes
         return min(0.995, max(0.005, (related + 2 * guess) / (related + unrelated + 2)))
 
+    @property
+    def size(self) -> int:
+        """About how many bytes a classifier with this memory takes, while the learner has its lesson."""
+        learned, taught = self.learned, self.taught
+        terms = 2 * len(learned.words.terms) + len(taught.words.terms)
+        places = len(learned.senses.sizes) + len(taught.examples)
+        return 100_000 + 4000 * (len(self.closed) + len(self.window)) + 170 * terms + 15_000 * places
+
     def unseen(self, key: str, terms: set[str]) -> "Memory":
         """Without one post of the stream, and without those of its terms that no other post has had."""
         words, authors = self.learned.words.without_rare(terms), self.learned.authors.without_rare(terms)
