@@ -11,7 +11,7 @@ from streamer.actors.messages import EPOCHS_IN_FLIGHT, Task
 Run = Callable[[str, trio.MemoryReceiveChannel[Task], Callable[[int], None]], Awaitable[None]]
 """A classifier: it takes a company's id, its tasks, and a function to tell how many bytes its model takes."""
 
-MOST_BYTES = 1_200_000_000
+MOST_BYTES = 1_300_000_000
 
 
 @dataclass

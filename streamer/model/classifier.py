@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-from msgspec import Struct
+from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
 from streamer.messages import Company, Label, Method, Post, Verdict
@@ -91,7 +91,7 @@ class Classifier:
         opinions = self._score(readings)
         verdicts = self._verdicts(posts, opinions)
         seen = [
-            Observation(reading.post.key, reading.terms, said.guess, said.votes, said.meaning)
+            Observation(reading.post.key, msgpack.encode(reading.terms), said.guess, said.votes, said.meaning)
             for reading, said in zip(readings, opinions, strict=True)
         ]
         checks = [(each, each.post.label) for each in verdicts if each.post.label is not None]

@@ -1,9 +1,10 @@
 """The paper's Algorithm 1, made fit for a stream that never ends."""
 
 from functools import cached_property
+from itertools import compress
 
 import numpy as np
-from msgspec import Struct
+from msgspec import Struct, msgpack
 
 from streamer.model.counts import WordCounts
 from streamer.model.odds import Array
@@ -29,7 +30,8 @@ class Observation(Struct, frozen=True, array_like=True, gc=False):
     """What the classifier made of one post."""
 
     key: str
-    terms: Terms
+    packed_terms: bytes
+    """In MessagePack, which takes a sixth of the room. A company has up to two windows of these."""
     guess: float
     """The probability that it is related. Where nothing overlaps, the paper draws a side with that probability."""
     votes: tuple[float, float]
@@ -75,9 +77,9 @@ def learn(lesson: Lesson) -> Learned:
     old = lesson.learned
     if not lesson.window:
         return old
-    fresh, signatures = sift([seen.terms for seen in lesson.window], old.signatures)
-    window = [seen for seen, new in zip(lesson.window, fresh, strict=True) if new]
-    bags = [seen.terms.copy() for seen in window]
+    bags: list[Terms] = [msgpack.decode(seen.packed_terms) for seen in lesson.window]
+    fresh, signatures = sift(bags, old.signatures)
+    window, bags = list(compress(lesson.window, fresh)), list(compress(bags, fresh))
     bylines = [{author: bag.pop(author)} if (author := author_in(bag)) else {} for bag in bags]
     weights, guesses = _weights(bylines, old.authors), [seen.guess for seen in window]
     fade = 0.5 ** (sum(weights) / HALF_LIFE)

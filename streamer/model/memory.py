@@ -92,11 +92,10 @@ class Memory(Struct, frozen=True):
 
     @property
     def size(self) -> int:
-        """About how many bytes a classifier with this memory takes, while the learner has its lesson."""
+        """About how many bytes a classifier with this memory takes."""
         learned, taught = self.learned, self.taught
-        terms = 2 * len(learned.words.terms) + len(taught.words.terms)
-        places = len(learned.senses.sizes) + len(taught.examples)
-        return 100_000 + 4000 * (len(self.closed) + len(self.window)) + 170 * terms + 15_000 * places
+        terms, posts = len(learned.words.terms) + len(taught.words.terms), len(self.closed) + len(self.window)
+        return 80_000 + 200 * terms + 1500 * posts + 6000 * len(learned.senses.sizes) + 10_000 * len(taught.examples)
 
     def unseen(self, key: str, terms: set[str]) -> "Memory":
         """Without one post of the stream, and without those of its terms that no other post has had."""

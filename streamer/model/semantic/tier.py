@@ -47,7 +47,7 @@ class Neighbourhood:
         self._sizes = np.sqrt(sizes)
         self._usual = float(sizes @ self._hunches / (sizes.sum() + 3))
         self._untaught = _UNREAD_LABELS / (_UNREAD_LABELS + len(examples))
-        self._places = self.centred(centres, read)
+        self._places = self.centred(centres, read).astype(np.float32)  # the largest part of a model
         self.examples, self.examples_read = self._places[len(senses.sizes) :], read[len(senses.sizes) :]
 
     def centred(self, vectors: Array, read: Mask) -> Array:
@@ -58,7 +58,8 @@ class Neighbourhood:
 
     def look_around(self, centred: Array, read: Mask, *, of_examples: bool = False) -> tuple[Array, Array, Array]:
         """For each post: its likeness to each example, its own share of its neighbourhood, and what the rest adds."""
-        likeness, examples = centred @ self._places.T, slice(len(self._places) - len(self.examples), None)
+        likeness = np.asarray(centred, float) @ self._places.astype(float).T
+        examples = slice(len(self._places) - len(self.examples), None)
         weights = np.exp(_SHARPNESS * likeness) * self._sizes
         if of_examples:
             np.fill_diagonal(weights[:, examples], 0)
