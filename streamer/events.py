@@ -65,6 +65,10 @@ class Committed(Struct, frozen=True):
     last_place: int
 
 
+class Loaded(Struct, frozen=True):
+    """A company's model has been read from the store."""
+
+
 class Churned(Struct, frozen=True):
     """Words have entered and left a company's profile."""
 
@@ -79,4 +83,4 @@ class Reloaded(Struct, frozen=True):
     companies: dict[str, Statistics | None] | None
 
 
-Event = Watching | Fetched | Gap | Capped | Sent | Fault | Opened | Committed | Churned | Reloaded
+Event = Watching | Fetched | Gap | Capped | Sent | Fault | Opened | Committed | Loaded | Churned | Reloaded

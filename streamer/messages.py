@@ -12,6 +12,8 @@ Method = Literal["semantic", "active", "relatedness", "basic"]
 
 CERTAIN = 20.0
 """The weight of what a person has decided."""
+_SOMETIMES_OURS = ("threshold", "correction")
+"""Fields that only some verdicts have, so that a post's own would pass for them."""
 
 
 class Gathered(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -79,7 +81,7 @@ class Post(Struct, frozen=True, omit_defaults=True, gc=False):
             if (value := getattr(self, name)) is not None and value != ():
                 fields[name] = value
         for name, value in self.extra.items():
-            fields.setdefault(name, value)
+            fields.setdefault(f"original_{name}" if name in _SOMETIMES_OURS else name, value)
         return fields
 
 

@@ -7,7 +7,7 @@ import trio
 from msgspec.structs import replace
 from streams import APPLE, ORANGE, Stream, actors
 
-from streamer.actors import epochs, learner, open_pipeline, roster
+from streamer.actors import learner, open_pipeline, roster, shares
 from streamer.messages import Label, Post
 from streamer.model import Classifier, Recipe
 from streamer.model.reading import Reader
@@ -83,7 +83,7 @@ async def test_a_classifier_that_was_put_to_sleep_goes_on_from_the_store(tmp_pat
 
 
 async def test_work_for_many_companies_is_cut_into_epochs_and_the_cursor_goes_with_the_last(tmp_path, monkeypatch):
-    monkeypatch.setattr(epochs, "MOST_COMPANIES", 1)
+    monkeypatch.setattr(shares, "MOST_WOKEN", 1)
     commit, committed = changes.commit, []
     monkeypatch.setattr(changes, "commit", lambda db, what: committed.append(what) or commit(db, what))
     stream = Stream()
@@ -207,8 +207,71 @@ async def test_a_deletion_removes_the_text_everywhere_and_for_good(tmp_path, enc
         await played.play([secret, *stream.mix(20, "apple laptop")])
         assert len(stored(played)) == 40
         assert played.store.statistics()["apple"].labels == 1
-        assert played.store.database.scrub()
-        assert not any(b"zyzzyva" in path.read_bytes() for path in tmp_path.iterdir())
+        assert not is_on_disk(played, "zyzzyva")
+
+
+def is_on_disk(played, word):
+    assert played.store.database.scrub()
+    return any(word.encode() in path.read_bytes() for path in played.store.folder.iterdir())
+
+
+async def test_a_key_that_ends_in_a_slash_deletes_one_post_unless_it_is_a_bluesky_account(tmp_path):
+    stream, account = Stream(), "bluesky:at://did:plc:gone/"
+    pages = [stream.post("apple", key=f"api:https://blog.example/{path}") for path in ("news/", "news/mac/")]
+    own = [stream.post("apple zyzzyva", key=f"{account}post/{number}", author="did:plc:gone") for number in range(3)]
+    async with actors(tmp_path, live=True) as played:
+        await played.play([*pages, *own, *stream.mix(30, "apple")])
+        learned = played.store.memory("apple").learned
+        assert {"zyzzyva", "@did:plc:gone"} <= {*learned.words.terms, *learned.authors.terms}
+        await played.pipeline.commit(Delivery(deleted=[pages[0].key, account]))
+        assert stored(played)[0].post == pages[1]
+        assert len(stored(played)) == 31
+        assert not is_on_disk(played, "zyzzyva")
+        assert not played.store.memory("apple").learned.authors.terms.count("@did:plc:gone")
+
+
+async def test_a_deletion_reaches_a_label_that_found_its_post_by_id_and_text(tmp_path):
+    post = Stream().post("apple zyzzyva", id=7)
+    async with actors(tmp_path, live=True) as played:
+        played.store.labels.add([Label("apple", replace(post, key="file:labels:1"), True)])
+        await played.play([post])
+        assert stored(played)[0].labelled
+        await played.pipeline.commit(Delivery(deleted=[post.key]))
+        assert not is_on_disk(played, "zyzzyva")
+
+
+async def test_a_label_given_while_its_post_is_being_deleted_is_learned_without_the_text(tmp_path, monkeypatch):
+    post = Stream().post("apple zyzzyva")
+    async with actors(tmp_path, live=True) as played:
+        await played.play([post])
+        commit, later = played.store.commit, Delivery()
+
+        async def until_another_epoch_is_planned():
+            await played.pipeline.inbox.send(later)
+            while not played.gauge("queue_depth", queue="writer"):  # noqa: ASYNC110
+                await trio.sleep(0.01)
+
+        def label_first(changes):
+            if changes.deleted:
+                played.store.labels.add([Label("apple", post, True)])
+                trio.from_thread.run(until_another_epoch_is_planned)
+            return commit(changes)
+
+        monkeypatch.setattr(played.store, "commit", label_first)
+        await played.pipeline.commit(Delivery(deleted=[post.key]))
+        await played.play([])
+        assert played.store.statistics()["apple"].labels == 1
+        assert not is_on_disk(played, "zyzzyva")
+
+
+async def test_a_post_that_is_deleted_at_once_is_erased_in_its_own_epoch(tmp_path, monkeypatch):
+    monkeypatch.setattr(shares, "MOST_WOKEN", 1)
+    posts, shown = Stream().mix(1, "apple", "orange"), []
+    async with actors(tmp_path, [APPLE, ORANGE], live=True) as played:
+        commit = played.store.commit
+        monkeypatch.setattr(played.store, "commit", lambda what: (commit(what), shown.extend(stored(played)))[0])
+        await played.pipeline.commit(Delivery(posts, deleted=[posts[0].key]))
+    assert [each.post for each in shown] == posts[1:]
 
 
 async def test_what_was_learned_survives_a_new_id_new_keywords_and_removal(tmp_path):

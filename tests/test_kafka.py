@@ -25,7 +25,8 @@ from streamer.kafka.clients import Cluster, Record, Transactions
 from streamer.kafka.membership import Member
 from streamer.kafka.monitoring import Monitor
 from streamer.kafka.rows import Row
-from streamer.messages import Label
+from streamer.kafka.view import View
+from streamer.messages import Label, Post
 from streamer.store import Store
 from streamer.store.codec import memory_from
 
@@ -250,6 +251,16 @@ def test_a_commit_gives_up_on_a_call_that_the_client_never_returns_from(group):
         transactions.commit([], {(topic, 0): 0}, None)
     released.set()
     transactions.close()
+
+
+def test_the_echo_of_an_answer_that_was_changed_on_the_page_does_not_bring_it_back(group, tmp_path):
+    source = KafkaSource(brokers=group.broker.address, topic=f"{group.name}.posts", group=group.name, partitions=1)
+    yes, no = (Label("apple", Post("apple", key="1"), answer) for answer in (True, False))
+    with View(tmp_path / "view", source, (), 1) as view:
+        view.own([0])
+        view.labels.add([yes])
+        view.labels.add([no])
+        assert [view.is_outdated(each) for each in (yes, no, yes)] == [True, False, False]
 
 
 def test_what_cannot_be_read_goes_to_the_dead_letters_with_its_reason(group, start):

@@ -51,3 +51,10 @@ def test_it_works_inside_asyncio():
 def test_a_mistake_is_named(mistake, message):
     with pytest.raises(StreamerError, match=message):
         mistake()
+
+
+def test_a_posts_own_fields_never_pass_for_those_of_a_verdict():
+    post = streamer.Post("apple", extra={"correction": "typo fixed", "threshold": 3, "probability": 7, "likes": 2})
+    fields = streamer.Verdict("apple", post, 0.5, ()).as_dict()
+    assert fields.keys().isdisjoint({"correction", "threshold"})
+    assert (fields["original_correction"], fields["probability"], fields["likes"]) == ("typo fixed", 0.5, 2)

@@ -9,7 +9,7 @@ import trio
 
 from streamer.actors.lane import Lane
 from streamer.actors.messages import Homework, Report, Task
-from streamer.events import Event, Fault
+from streamer.events import Event, Fault, Loaded
 from streamer.messages import Post, Verdict
 from streamer.model import Classifier, Learned
 from streamer.store import Outcome, Store
@@ -35,6 +35,7 @@ class ClassifierActor:
         self._model = await self._lane.run(
             lambda: Classifier(self._store.company(company), self._lane.recipe, self._store.memory(company))
         )
+        await self._events.send(Loaded())
         async for task in tasks:
             report = Report(task.epoch, await self._do(task))
             resize(self._model.memory.size)

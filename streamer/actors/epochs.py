@@ -2,7 +2,7 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Container, Iterator, Sequence
 from zlib import crc32
 
 import msgspec
@@ -12,28 +12,16 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from streamer.actors.messages import Manifest, Pair, Task
+from streamer.actors.shares import Routed, Share, cut
 from streamer.errors import InputError
 from streamer.messages import Company, Label, Post, Verdict
 from streamer.model import Router
 from streamer.sources import Delivery
 from streamer.store import Store
-from streamer.store.erasing import is_deleted
 
 log = structlog.get_logger()
 
-MOST_COMPANIES = 128
-"""In one epoch, since all their models are in memory until it is committed."""
-
 Plan = tuple[Manifest, dict[str, Task]]
-
-
-class _Share(Struct, frozen=True):
-    """What one epoch takes of the work that is waiting."""
-
-    companies: set[str] = set()
-    labels: dict[int, Label] = {}
-    routed: list[tuple[str, Post]] = []
-    expired: list[tuple[str, Post]] = []
 
 
 class _InFlight(Struct, frozen=True):
@@ -41,6 +29,7 @@ class _InFlight(Struct, frozen=True):
 
     posts: dict[Pair, Post]
     labels: set[int]
+    deleted: set[Pair]
     committed: trio.Event
 
 
@@ -53,46 +42,45 @@ class Planner:
         self._in_flight: list[_InFlight] = []
         self._revisions: dict[str, int] = {}
 
-    def plans(self, deliveries: Sequence[Delivery]) -> Iterator[Plan]:
+    def plans(self, deliveries: Sequence[Delivery], awake: Container[str]) -> Iterator[Plan]:
         """Usually one, and none if there is nothing to do. Take each only once the one before has been sent.
 
         The cursors go with the last. After a crash before it, the posts come again and are known by their keys.
         """
         self._drop_committed()
         routed, unrouted = self._route(deliveries)
-        *early, last = self._shares(routed, [pair for each in deliveries for pair in each.expired])
+        # The labels first, so that a deletion finds every one that is about to be taught.
+        labels = self._waiting_labels()
+        deleted = self._held([key for each in deliveries for key in each.deleted], routed)
+        *early, last = cut(labels, routed, deleted, [pair for each in deliveries for pair in each.expired], awake)
         arrived = min((each.arrived for each in deliveries), default=time.time())
         for share in early:
             yield self._plan(share, (), 0, arrived)
-        if deliveries or last.companies:
+        if deliveries or last != Share():
             yield self._plan(last, deliveries, unrouted, arrived)
 
     def _drop_committed(self) -> None:
         """Before any look at the store, so that every earlier epoch is seen either here or there."""
         self._in_flight = [each for each in self._in_flight if not each.committed.is_set()]
 
-    def _shares(self, routed: list[tuple[str, Post]], expired: list[tuple[str, Post]]) -> list[_Share]:
-        shares = [_Share()]
+    def _waiting_labels(self) -> dict[int, Label]:
+        """One on a post that is being deleted waits until its text is gone."""
+        taken = set[int]().union(*(each.labels for each in self._in_flight))
+        deleted = set[Pair]().union(*(each.deleted for each in self._in_flight))
+        waiting = self._store.labels.waiting().items()
+        return {id_: each for id_, each in waiting if not (id_ in taken or (each.company, each.post.key) in deleted)}
 
-        def share_for(company: str) -> _Share:
-            if company not in shares[-1].companies:
-                if len(shares[-1].companies) == MOST_COMPANIES:
-                    shares.append(_Share())
-                shares[-1].companies.add(company)
-            return shares[-1]
+    def _held(self, deletions: list[str], routed: list[Routed]) -> list[Routed]:
+        """The deleted posts that some company has, or is about to. On a firehose, nearly none."""
+        if not deletions:
+            return []
+        flying = [(company, post) for each in self._in_flight for (company, _), post in each.posts.items()]
+        return self._store.holders(deletions, flying + routed)
 
-        for id_, label in sorted(self._store.labels.waiting().items(), key=lambda item: item[1].company):
-            if not any(id_ in each.labels for each in self._in_flight):
-                share_for(label.company).labels[id_] = label
-        for pair in routed:
-            share_for(pair[0]).routed.append(pair)
-        for pair in expired:
-            share_for(pair[0]).expired.append(pair)
-        return shares
-
-    def _plan(self, share: _Share, deliveries: Sequence[Delivery], unrouted: int, arrived: float) -> Plan:
+    def _plan(self, share: Share, deliveries: Sequence[Delivery], unrouted: int, arrived: float) -> Plan:
         self._drop_committed()
-        epoch, flight = next(self._epochs), _InFlight({}, set(share.labels), trio.Event())
+        epoch, deleted = next(self._epochs), [(company, post.key) for company, post in share.deleted]
+        flight = _InFlight({}, set(share.labels), set(deleted), trio.Event())
         tasks: dict[str, Task] = defaultdict(lambda: Task(epoch))
         for id_, label in share.labels.items():
             tasks[label.company].labels[id_] = label
@@ -102,8 +90,7 @@ class Planner:
         order = self._add_posts(tasks, flight, share.routed, answers)
         again = self._add_again(tasks, flight, [pair for each in deliveries for pair in each.again])
         self._in_flight.append(flight)
-        deleted = self._add_deletions(tasks, [key for each in deliveries for key in each.deleted])
-        for company, post in share.expired:
+        for company, post in share.deleted + share.expired:
             tasks[company].deleted.append(post)
         for company, task in tasks.items():
             task.revision = self._revision(company)
@@ -112,7 +99,7 @@ class Planner:
         manifest = Manifest(epoch, list(tasks), order, again, answers, cursors, deleted, unrouted, arrived, committed)
         return manifest, dict(tasks)
 
-    def _route(self, deliveries: Sequence[Delivery]) -> tuple[list[tuple[str, Post]], int]:
+    def _route(self, deliveries: Sequence[Delivery]) -> tuple[list[Routed], int]:
         routed, unrouted = ([] if self._replay else self._store.verdicts.delayed()), 0
         for post in (post for each in deliveries for post in each.posts):
             try:
@@ -125,7 +112,7 @@ class Planner:
         return routed, unrouted
 
     def _add_posts(
-        self, tasks: dict[str, Task], flight: _InFlight, routed: list[tuple[str, Post]], answers: dict[Pair, bool]
+        self, tasks: dict[str, Task], flight: _InFlight, routed: list[Routed], answers: dict[Pair, bool]
     ) -> list[Pair | Verdict]:
         known = self._store.verdicts.known((company, post.key) for company, post in routed)
         coming = set[Pair]().union(*(each.posts for each in self._in_flight))
@@ -146,7 +133,7 @@ class Planner:
             order.append(pair)
         return order
 
-    def _add_again(self, tasks: dict[str, Task], flight: _InFlight, asked: list[tuple[str, Post]]) -> list[Pair]:
+    def _add_again(self, tasks: dict[str, Task], flight: _InFlight, asked: list[Routed]) -> list[Pair]:
         """Stored posts to judge again. Those just labelled are among them, so that sinks hear of the correction."""
         labelled = [(company, label.post) for company, task in tasks.items() for label in task.labels.values()]
         posts = {(company, post.key): post for company, post in (*labelled, *asked) if company in self.router.companies}
@@ -155,18 +142,6 @@ class Planner:
         for company, key in again:
             tasks[company].judge_only.append(posts[company, key])
         return again
-
-    def _add_deletions(self, tasks: dict[str, Task], deleted: list[str]) -> list[str]:
-        """The deletions that concern a post which is held. On a firehose, nearly none do."""
-        if not deleted:
-            return []
-        held, gone = self._store.holders(deleted), is_deleted(deleted)
-        held += [
-            (company, post) for each in self._in_flight for (company, key), post in each.posts.items() if gone(key)
-        ]
-        for company, post in held:
-            tasks[company].deleted.append(post)
-        return list(dict.fromkeys(post.key for _, post in held))
 
     def _revision(self, company: str) -> int:
         """Changes with the settings and with each label: with whatever would make a user expect a new verdict."""

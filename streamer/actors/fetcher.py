@@ -8,8 +8,7 @@ from streamer.actors.epochs import Planner
 from streamer.actors.messages import Manifest, Reload, Task
 from streamer.actors.roster import Roster, Run
 from streamer.events import Event, Opened, Reloaded
-from streamer.sources import Delivery
-from streamer.sources.replay import EPOCH_POSTS
+from streamer.sources import EPOCH_POSTS, Delivery
 from streamer.store import Store
 
 _GATHER_SECONDS = 0.05
@@ -41,7 +40,7 @@ class Fetcher:
             planner, open_ = await self._start(), True
             while open_:
                 deliveries, reload, open_ = await self._gather(inbox)
-                plans = planner.plans(deliveries)
+                plans = planner.plans(deliveries, roster.awake())
                 while plan := await trio.to_thread.run_sync(next, plans, None):
                     await self._send_epoch(*plan, roster)
                 if reload:

@@ -38,7 +38,7 @@ class Manifest(Struct, frozen=True):
     """Verdicts that are renewed in the store, and not shown or counted a second time."""
     answers: Mapping[Pair, bool]
     cursors: Mapping[str, bytes]
-    deleted: Sequence[str]
+    deleted: Sequence[Pair]
     unrouted: int
     arrived: float
     committed: Sequence[trio.Event]

@@ -74,6 +74,7 @@ class Metrics:
 
         self._verdicts = counter("verdicts", "Verdicts committed", "company", "related")
         self._churn = counter("profile_changes", "Learned terms that entered or left a profile", "company", "change")
+        self._loads = counter("model_loads", "Times that a company's model was read from the store")
         self._unrouted = counter("unrouted_posts", "Posts that mentioned no company")
         self._errors = counter("errors", "Faults, each retried with backoff", "part", "name")
         self._fetched = counter("source_posts", "Posts fetched, repeats included", "source")
@@ -162,6 +163,8 @@ class Metrics:
                 self._open_epochs[epoch] = now
             case events.Committed():
                 self._committed(event, now)
+            case events.Loaded():
+                self._loads.inc()
             case events.Churned(company, entered, left):
                 self._churn.labels(company, "entered").inc(entered)
                 self._churn.labels(company, "left").inc(left)

@@ -12,6 +12,8 @@ Run = Callable[[str, trio.MemoryReceiveChannel[Task], Callable[[int], None]], Aw
 """A classifier: it takes a company's id, its tasks, and a function to tell how many bytes its model takes."""
 
 MOST_BYTES = 1_300_000_000
+_PRESUMED_BYTES = 1_500_000
+"""Of a model that is still being loaded."""
 
 
 @dataclass
@@ -19,7 +21,7 @@ class _Awake:
     tasks: trio.MemorySendChannel[Task]
     committed: trio.Event
     """Of its last task."""
-    size: int = 0
+    size: int
 
 
 class Roster:
@@ -29,6 +31,9 @@ class Roster:
         self._nursery, self._classifier, self._keep = nursery, classifier, keep
         self._awake = OrderedDict[str, _Awake]()
         self._size = 0
+
+    def awake(self) -> frozenset[str]:
+        return frozenset(self._awake)
 
     async def send(self, company: str, task: Task, committed: trio.Event) -> None:
         awake = self._awake.pop(company) if company in self._awake else self._wake(company, committed)
@@ -46,7 +51,8 @@ class Roster:
 
     def _wake(self, company: str, committed: trio.Event) -> _Awake:
         send, receive = trio.open_memory_channel[Task](EPOCHS_IN_FLIGHT)
-        awake = _Awake(send, committed)
+        awake = _Awake(send, committed, _PRESUMED_BYTES)
+        self._size += awake.size
 
         def resize(size: int) -> None:
             self._size += size - awake.size

@@ -66,11 +66,15 @@ def open_output(path: Path | None, *, untaught: Untaught = len) -> Iterator[Outp
 
 class _LineOutput(Output):
     def __init__(self, file: IO[bytes], line: Callable[[Verdict], bytes]) -> None:
-        self._file, self._line = file, line
+        self._file, self._line, self._done = file, line, False
 
     def __call__(self, verdicts: Sequence[Verdict]) -> None:
-        self._file.write(b"".join(map(self._line, verdicts)))
-        self._file.flush()
+        if not self._done:
+            self._file.write(b"".join(map(self._line, verdicts)))
+            self._file.flush()
+
+    def finish(self, unjudged: str = NO_COMPANY) -> None:
+        self._done = True
 
 
 class _SheetOutput(Output):

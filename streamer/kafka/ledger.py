@@ -1,7 +1,5 @@
 """The store as the actors see it for one term: only the companies that are owned, and each commit goes to Kafka."""
 
-from sqlite3 import Connection
-
 import msgspec
 
 from streamer.kafka import rows
@@ -10,11 +8,10 @@ from streamer.kafka.membership import Term
 from streamer.kafka.sink import verdict_records
 from streamer.kafka.view import View, mark_note
 from streamer.messages import Company, Label
-from streamer.store import Commit, Published, Store, changes
-from streamer.store.codec import verdict_from
+from streamer.store import Commit, Store, changes
 from streamer.store.labels import Labels
 from streamer.store.notes import read_note, write_note
-from streamer.store.verdicts import COLUMNS
+from streamer.store.verdicts import published
 
 _CURSOR = "kafka routed"
 
@@ -43,9 +40,9 @@ class Ledger(Store):
             with rows.noting_changes(db, self._method) as changed:
                 place = changes.commit(db, commit)
             records = list(map(self._record, changed))
-            published = _published(db, before)
+            new = published(db, before)
             for sink in self._view.sinks:
-                records += verdict_records(sink, filter(sink.wants, published))
+                records += verdict_records(sink, filter(sink.wants, new))
             # 2. Commit them in Kafka. Every partition's offset goes along, moved or not: that is what fences a stale
             #    owner, and what makes the next one wait for the outcome.
             ends = (
@@ -60,11 +57,6 @@ class Ledger(Store):
     def _record(self, row: rows.Row) -> Record:
         topic = self._view.source.history if row.table == "verdicts" else self._view.source.state
         return Record(topic, row.key, msgspec.msgpack.encode(row), self._view.partition(row.company))
-
-
-def _published(db: Connection, after: int) -> list[Published]:
-    query = f"SELECT place, corrections, arrived, {COLUMNS} FROM shown WHERE place > ? ORDER BY place"
-    return [Published(row[0], verdict_from(*row[3:]), row[1], row[2]) for row in db.execute(query, (after,))]
 
 
 class _OwnedLabels(Labels):

@@ -1,8 +1,9 @@
 """A worker's state folder: a copy of what Kafka holds for the companies that it owns, which feeds its page."""
 
 import threading
-from collections import OrderedDict
-from collections.abc import Callable, Iterable, Sequence
+from collections import Counter, OrderedDict
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import NoReturn
 
@@ -45,7 +46,7 @@ class View(Store):
         self.labels = self._shared_labels = _SharedLabels(self)
         self.verdicts = _SharedVerdicts(self, self._shared_labels)
         self._owned: frozenset[int] = frozenset()
-        self._owning = threading.RLock()
+        self._owning, self._echoes = threading.RLock(), Counter[tuple[str, str]]()
         self._routing: tuple[int, Routing] | None = None
 
     def owns(self, company: str) -> bool:
@@ -57,6 +58,28 @@ class View(Store):
     def own(self, partitions: Iterable[int]) -> None:
         with self._owning:
             self._owned = frozenset(partitions)
+            self._echoes.clear()
+
+    @contextmanager
+    def echoing(self, labels: Sequence[Label]) -> Iterator[None]:
+        """While sending labels that are also taken here at once, and so will come a second time."""
+        with self._owning:
+            self._echoes += (
+                sent := Counter((each.company, each.post.key) for each in labels if self.owns(each.company))
+            )
+        try:
+            yield
+        except StoreError:
+            with self._owning:
+                self._echoes -= sent
+            raise
+
+    def is_outdated(self, label: Label) -> bool:
+        """Whether a later answer about the same post is on its way from here. Ask once for each that comes."""
+        with self._owning:
+            if (coming := self._echoes.pop(post := (label.company, label.post.key), 0)) > 1:
+                self._echoes[post] = coming - 1
+        return coming > 1
 
     def routing(self) -> Routing:
         revision, known = self.companies_revision(), self._routing
@@ -199,7 +222,9 @@ class _SharedLabels(Labels):
 
     def add(self, labels: Iterable[Label]) -> int:
         given, routing = list(labels), self._view.routing()
-        self._view.submit([routing.of_label(each) for each in given])
+        records = [routing.of_label(each) for each in given]
+        with self._view.echoing(given):
+            self._view.submit(records)
         self.sent.update({(each.company, each.post.key): each.related for each in given})
         while len(self.sent) > _REMEMBERED_ANSWERS:
             self.sent.popitem(last=False)

@@ -182,7 +182,8 @@ class Worker:
                 dead.append(dead_letter(self._source, message, _FOREIGN))
                 continue
             deleted += routed.deleted
-            label = routed.label
+            if (label := routed.label) and self.store.is_outdated(label):
+                continue
             if not (post := replace(label.post, company=label.company, label=label.related) if label else routed.post):
                 continue
             if post.company not in companies:

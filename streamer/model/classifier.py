@@ -144,11 +144,10 @@ class Classifier:
 
     def forget(self, posts: Sequence[Post]) -> None:
         """Drop all that could give a deleted post's text away. Its share in sums over many posts stays."""
-        for post in posts:
-            terms = set(self.reader.read(post).terms)
-            self.memory = self.memory.unseen(post.key, terms)
-            if post.label is not None:
-                self.memory = replace(self.memory, taught=self.memory.taught.unquoted(post.key, terms))
+        terms = {post.key: self.reader.read(post).terms for post in posts}
+        self.memory = self.memory.unseen(terms)
+        if labelled := {post.key: terms[post.key] for post in posts if post.label is not None}:
+            self.memory = replace(self.memory, taught=self.memory.taught.unquoted(labelled))
 
     @property
     def scorer(self) -> Scorer:

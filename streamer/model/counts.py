@@ -1,6 +1,6 @@
 """Word frequencies of bounded size."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import chain, count
 
 import numpy as np
@@ -45,10 +45,9 @@ class WordCounts(Struct, frozen=True):
             tuple([terms[i] for i in kept]), tuple([spellings[i] for i in kept]), posts[order], hits[order]
         )
 
-    def without_rare(self, terms: Iterable[str]) -> "WordCounts":
-        """Drop those of `terms` that only one post has had."""
-        rare = set(terms).intersection(self.terms[np.count_nonzero(self.posts > 1.001) :])
-        rows = [row for row, term in enumerate(self.terms) if term not in rare]
+    def without(self, limits: Mapping[str, float]) -> "WordCounts":
+        """Drop each term that has been counted less often than its limit."""
+        rows = np.flatnonzero(self.posts >= [limits.get(term, 0) for term in self.terms]).tolist()
         spellings = tuple(self.spellings[row] for row in rows)
         return WordCounts(tuple(self.terms[row] for row in rows), spellings, self.posts[rows], self.related[rows])
 

@@ -1,7 +1,9 @@
 """Everything that a company's classifier remembers. It is immutable, and bounded whatever the stream's length."""
 
-from collections.abc import Sequence
+from collections import Counter
+from collections.abc import Mapping, Sequence
 from functools import cached_property
+from itertools import chain
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -9,7 +11,7 @@ from msgspec.structs import replace
 from streamer.messages import Label
 from streamer.model.counts import WordCounts
 from streamer.model.estimate import Record
-from streamer.model.learning import Learned, Observation
+from streamer.model.learning import LEAST_POSTS, Learned, Observation
 from streamer.model.semantic.examples import Example, TermMatrix
 from streamer.text import Terms
 
@@ -63,11 +65,11 @@ class Taught(Struct, frozen=True, dict=True):
             examples=examples,
         )
 
-    def unquoted(self, key: str, terms: set[str]) -> "Taught":
-        """Without one labelled post's text, and without those of its terms that no other label has had."""
-        words = self.words.without_rare(terms)
-        gone = terms.difference(words.terms)
-        examples = (each.unquoted() if each.key == key else each for each in self.examples)
+    def unquoted(self, posts: Mapping[str, Terms]) -> "Taught":
+        """Without the text of these labelled posts, by key, and without the terms that no other label has had."""
+        words = self.words.without(limits := _no_more_than(posts))
+        gone = limits.keys() - words.terms
+        examples = (each.unquoted() if each.key in posts else each for each in self.examples)
         kept = (replace(each, terms={t: v for t, v in each.terms.items() if t not in gone}) for each in examples)
         return replace(self, words=words, examples=tuple(kept))
 
@@ -97,12 +99,18 @@ class Memory(Struct, frozen=True):
         terms, posts = len(learned.words.terms) + len(taught.words.terms), len(self.closed) + len(self.window)
         return 80_000 + 200 * terms + 1500 * posts + 6000 * len(learned.senses.sizes) + 10_000 * len(taught.examples)
 
-    def unseen(self, key: str, terms: set[str]) -> "Memory":
-        """Without one post of the stream, and without those of its terms that no other post has had."""
-        words, authors = self.learned.words.without_rare(terms), self.learned.authors.without_rare(terms)
+    def unseen(self, posts: Mapping[str, Terms]) -> "Memory":
+        """Without these posts of the stream, by key, and without those of their words that one author could supply."""
+        limits = _no_more_than(posts)
+        words, authors = self.learned.words.without(dict.fromkeys(limits, LEAST_POSTS)), self.learned.authors
         return replace(
             self,
-            learned=replace(self.learned, words=words, authors=authors),
-            closed=tuple(seen for seen in self.closed if seen.key != key),
-            window=tuple(seen for seen in self.window if seen.key != key),
+            learned=replace(self.learned, words=words, authors=authors.without(limits)),
+            closed=tuple(seen for seen in self.closed if seen.key not in posts),
+            window=tuple(seen for seen in self.window if seen.key not in posts),
         )
+
+
+def _no_more_than(posts: Mapping[str, Terms]) -> dict[str, float]:
+    """For each term, a count just above what these posts alone would give it."""
+    return {term: count + 0.001 for term, count in Counter(chain.from_iterable(posts.values())).items()}

@@ -2,7 +2,7 @@
 
 from typing import TypeAlias
 
-from streamer.sources.base import Delivery, Outlet, Source, cursor_note
+from streamer.sources.base import EPOCH_POSTS, Delivery, Outlet, Source, cursor_note
 from streamer.sources.bluesky import BlueskySource
 from streamer.sources.file import FileSource
 from streamer.sources.jetstream import JetstreamSource
@@ -11,4 +11,4 @@ from streamer.sources.x import XSource
 
 AnySource: TypeAlias = FileSource | XSource | BlueskySource | JetstreamSource | MastodonSource
 
-__all__ = ["AnySource", "Delivery", "Outlet", "Source", "cursor_note"]
+__all__ = ["EPOCH_POSTS", "AnySource", "Delivery", "Outlet", "Source", "cursor_note"]

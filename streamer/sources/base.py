@@ -16,6 +16,8 @@ from streamer.messages import Company, Post
 T = TypeVar("T")
 log = structlog.get_logger()
 
+EPOCH_POSTS = 2000
+
 
 class Delivery(Struct, frozen=True):
     """Posts, and the cursors that say they need not be fetched again. They are committed together."""

@@ -9,9 +9,8 @@ from itertools import islice
 import trio
 
 from streamer.messages import Post
-from streamer.sources.base import Delivery
+from streamer.sources.base import EPOCH_POSTS, Delivery
 
-EPOCH_POSTS = 2000
 _EPOCH_CHARACTERS = 4_000_000
 _PACED_SECONDS = 0.1
 
@@ -20,7 +19,7 @@ async def replay(
     posts: Iterator[Post], deliveries: trio.abc.SendChannel[Delivery], rate: float | None, *, pipe: bool
 ) -> None:
     """Cut the posts into epochs by position. A pipe may stay open for days, so it gives what it has so far."""
-    size = min(EPOCH_POSTS, math.ceil(rate * _PACED_SECONDS)) if rate else EPOCH_POSTS
+    size = math.ceil(min(EPOCH_POSTS, rate * _PACED_SECONDS)) if rate else EPOCH_POSTS
     batches = _as_they_come(posts, size) if pipe else iter(lambda: _take(posts, size), [])
     due = trio.current_time()
     while batch := await trio.to_thread.run_sync(next, batches, None, abandon_on_cancel=True):

@@ -38,7 +38,8 @@ class Commit(Struct, frozen=True):
     verdicts: Sequence[Verdict]
     """Those of `outcomes`, in the order in which their posts came."""
     cursors: Mapping[str, bytes]
-    deleted: Sequence[str]
+    deleted: Sequence[tuple[str, str]]
+    """By company and key."""
     arrived: float
     keep: bool
     """Without it, only the labels' progress is stored."""

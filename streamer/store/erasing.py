@@ -1,38 +1,47 @@
 """Removing text: that of deleted posts, and that which is too old."""
 
-from collections.abc import Callable, Sequence
+import re
+from collections.abc import Sequence
 from sqlite3 import Connection
 
 from msgspec.structs import replace
 
 from streamer.messages import Evidence, Post
-from streamer.store.codec import as_json, evidence_from, post_from
+from streamer.store.codec import as_json, evidence_from, fingerprint, post_from
 
 EXPIRED_AT_ONCE = 2000
 
-
-def is_deleted(deletions: Sequence[str]) -> Callable[[str], bool]:
-    """A deletion names one key. If it ends in a slash, it names every key that starts so, as of a closed account."""
-    keys, starts = set(deletions), tuple(each for each in deletions if each.endswith("/"))
-    return lambda key: key in keys or key.startswith(starts)
+_ACCOUNT = re.compile(r"bluesky:at://[^/]+/")
+_TAUGHT = "SELECT company, key, post FROM labels WHERE fingerprint IS NOT NULL AND"
+_THIS = "WHERE key = :key AND +company = :company"
 
 
-def holders(db: Connection, deletions: Sequence[str]) -> list[tuple[str, Post]]:
-    """Each company that still holds a post that `is_deleted`, and the post, whose `label` is set if it was taught."""
-    query = """SELECT company, post, NULL FROM verdicts WHERE key BETWEEN :first AND :last AND post IS NOT NULL
-        UNION SELECT company, post, 1 FROM labels WHERE key BETWEEN :first AND :last AND fingerprint IS NOT NULL"""
-    ranges = ({"first": each, "last": each + "\U0010ffff" * each.endswith("/")} for each in deletions)
-    rows = (row for each in ranges for row in db.execute(query, each))
-    return [(company, replace(post_from(post), label=labelled and True)) for company, post, labelled in rows]
+def holders(db: Connection, deletions: Sequence[str], coming: Sequence[tuple[str, Post]]) -> list[tuple[str, Post]]:
+    """Each deleted post that a company has stored or has `coming`. Its `label` is set if it was taught.
+
+    A deletion names one key, or a closed account and so every key that starts with it.
+    """
+    keys, accounts = set(deletions), tuple(filter(_ACCOUNT.fullmatch, deletions))
+    held = {(company, post.key): post for company, post in coming if post.key in keys or post.key.startswith(accounts)}
+    ranges = [(each, each) for each in keys] + [(each, each + "\U0010ffff") for each in accounts]
+    taught = []
+    for keys_from_to in sorted(ranges):
+        stored = db.execute("SELECT company, key, post FROM verdicts WHERE key BETWEEN ? AND ?", keys_from_to)
+        held |= {(company, key): post_from(post) for company, key, post in stored if post}
+        taught += db.execute(f"{_TAUGHT} key BETWEEN ? AND ?", keys_from_to)
+    for (company, _), post in held.items():  # a label from a file has a key of its own
+        taught += db.execute(f"{_TAUGHT} fingerprint = ? AND +company = ?", (fingerprint(post), company))
+    held = {pair: replace(post, label=None) for pair, post in held.items()}
+    held |= {(company, key): replace(post_from(post), label=True) for company, key, post in taught}
+    return [(company, post) for (company, _), post in held.items()]
 
 
-def erase(db: Connection, keys: Sequence[str]) -> None:
-    """A label outlives its post, but without the text."""
-    for key in keys:
-        db.execute(
-            "UPDATE verdicts SET post = NULL, evidence = NULL, fingerprint = NULL, due = NULL WHERE key = ?", (key,)
-        )
-        db.execute("UPDATE labels SET post = ?, fingerprint = NULL WHERE key = ?", (as_json(Post("", key=key)), key))
+def erase(db: Connection, pairs: Sequence[tuple[str, str]]) -> None:
+    """By company and key. A label outlives its post, but without the text."""
+    for company, key in pairs:
+        this = {"company": company, "key": key, "blank": as_json(Post("", key=key))}
+        db.execute(f"UPDATE verdicts SET post = NULL, evidence = NULL, fingerprint = NULL, due = NULL {_THIS}", this)
+        db.execute(f"UPDATE labels SET post = :blank, fingerprint = NULL {_THIS}", this)
         quoting = db.execute("SELECT id, evidence FROM verdicts WHERE quotes = ? AND evidence IS NOT NULL", (key,))
         for id_, stored in quoting.fetchall():
             evidence = [

@@ -128,9 +128,9 @@ class Store:
         with self.database.writing() as db:
             return changes.commit(db, commit)
 
-    def holders(self, deleted: Sequence[str]) -> list[tuple[str, Post]]:
+    def holders(self, deletions: Sequence[str], coming: Sequence[tuple[str, Post]]) -> list[tuple[str, Post]]:
         with self.database.reading() as db:
-            return erasing.holders(db, deleted)
+            return erasing.holders(db, deletions, coming)
 
     def expire(self, before: float) -> int:
         with self.database.writing() as db:

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Iterable, Sequence
+from sqlite3 import Connection
 
 from msgspec import Struct
 from msgspec.structs import replace
@@ -39,6 +40,12 @@ class Published(Struct, frozen=True):
     arrived: float
 
 
+def published(db: Connection, after: int, most: int = -1) -> list[Published]:
+    query = f"SELECT place, corrections, arrived, {COLUMNS} FROM shown WHERE place > ? ORDER BY place LIMIT ?"
+    rows = db.execute(query, (after, most)).fetchall()
+    return [Published(place, verdict_from(*row), corrections, arrived) for place, corrections, arrived, *row in rows]
+
+
 class Verdicts:
     def __init__(self, database: Database) -> None:
         self._database = database
@@ -73,12 +80,8 @@ class Verdicts:
             return [(company, replace(post_from(post), label=None)) for company, post in rows]
 
     def after(self, place: int, most: int = _AT_ONCE) -> list[Published]:
-        query = f"SELECT place, corrections, arrived, {COLUMNS} FROM shown WHERE place > ? ORDER BY place LIMIT ?"
         with self._database.reading() as db:
-            rows = db.execute(query, (place, most)).fetchall()
-        return [
-            Published(place, verdict_from(*row), corrections, arrived) for place, corrections, arrived, *row in rows
-        ]
+            return published(db, place, most)
 
     def last_place(self) -> int:
         with self._database.reading() as db:

@@ -1,5 +1,6 @@
 """Who may ask, from where, and how much."""
 
+import math
 import re
 from collections.abc import Awaitable, Callable
 from functools import partial
@@ -19,7 +20,7 @@ MOST_BODY = 16 * 2**20
 MOST_UPLOAD = 200 * 2**20
 
 _LIMITS = {"/upload": MOST_UPLOAD, "/api/uploads": MOST_UPLOAD, "/signin": 2**16}
-_LINGER_SECONDS = 5
+_LINGER_SECONDS, _STALLED_SECONDS = 5, 60
 _OPEN = re.compile(r"/healthz|/signin|/static/.*")
 _HEADERS = {
     "Content-Security-Policy": "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self'; "
@@ -44,7 +45,10 @@ class _Body:
 
     async def receive(self) -> Message:
         if self._announced <= self._most:
-            message = await self._next()
+            with trio.move_on_after(_STALLED_SECONDS if self.unread else math.inf) as waiting:
+                message = await self._next()
+            if waiting.cancelled_caught:
+                raise HTTPException(408, "the rest of the request did not come")
             if self._received <= self._most:
                 return message
         megabytes = self._most >> 20

@@ -29,15 +29,6 @@ STYLE = {
     "handle": "the name is an @name",
 }
 CUES = (*HITS, *STYLE)
-ROUGH_LIKENESS = ("best word", "description", "positive", "negative")
-FINE_LIKENESS = (
-    "name to described",
-    "name to bare",
-    "text to described",
-    "text to topic",
-    "to positive",
-    "to negative",
-)
 
 _LAST_WORD = re.compile(r" (\w+)")
 """In reversed text, where it need not be searched for."""
@@ -51,6 +42,7 @@ class Weights(Struct, frozen=True):
     intercept: float
     cues: list[float]
     likeness: list[float]
+    """For the columns that `Description.features` gives, and then those of `fine_likeness`."""
     wording: list[float]
     """For the rough vector itself: how people write about organisations in general."""
     own: float = 1
