@@ -96,6 +96,17 @@ def asked(run: Run) -> dict[str, float]:
     return measures(classifier, run.without(run.seen))
 
 
+def corrected(run: Run) -> dict[str, float]:
+    """Someone reads the verdicts on half the posts and corrects ten mistakes, as in a spreadsheet. No label is random."""
+    said, rest = follow(classifier := run.classifier(), run.seen), run.without(run.seen)
+    before = follow(Classifier(classifier.company, classifier.recipe, classifier.memory), rest)
+    wrong = [post for post, verdict in said if verdict.related != post.label]
+    fixed = random.Random(run.seed).sample(wrong, min(10, len(wrong)))
+    classifier.teach([Label(post.company, blind(post), post.label) for post in fixed])
+    after = follow(classifier, rest)
+    return {"before": accuracy(before), "after": accuracy(after), "much worse": accuracy(after) < accuracy(before) - 0.05}
+
+
 def stream_learning(run: Run) -> dict[str, float]:
     on, off = (follow(run.classifier(run.labels, learn=learn), run.without(run.labels)) for learn in (True, False))
     last_third = {"last third, on": accuracy(on[-len(on) // 3 :]), "last third, off": accuracy(off[-len(on) // 3 :])}
@@ -155,7 +166,7 @@ def parts(run: Run) -> dict[str, float]:
 
 
 TRIALS: dict[str, Callable[[Run], dict[str, float]]] = {
-    trial.__name__: trial for trial in (no_labels, random_labels, asked, stream_learning, spam, thinned, parts)
+    trial.__name__: trial for trial in (no_labels, random_labels, asked, corrected, stream_learning, spam, thinned, parts)
 }
 RUNS: list[Run] = []
 

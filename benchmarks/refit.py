@@ -101,7 +101,7 @@ def borrowed_hunches(vectors: np.ndarray, hunches: dict[str, np.ndarray]) -> dic
         read = np.ones(len(vectors[window]), bool)
         for tier, own in hunches.items():
             near = Neighbourhood(senses, (), fine=tier == "fine")
-            alone, rest = near.borrow(near.centred(vectors[window], read), read)
+            _, alone, rest = near.look_around(near.centred(vectors[window], read), read)
             borrowed[tier][window] = alone * own[window] + rest
         senses = senses.add(
             [(Meaning(*each), 1) for each in zip(vectors[window], hunches["fine"][window], strict=True)]

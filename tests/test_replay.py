@@ -103,7 +103,11 @@ def test_listen_goes_on_serving_when_the_file_ends(posts, companies, start):
     assert process.metric("streamer_accuracy_ratio", company="apple") == 1
     assert process.metric("streamer_relatedness_ratio", company="apple") == pytest.approx(0.5, abs=0.05)
     assert httpx.get(f"{process.url}/healthz").status_code == 200
+    written = process.out
+    httpx.post(f"{process.url}/api/uploads", files={"file": ("more.txt", "apple pie")}, timeout=60).raise_for_status()
+    wait_for(lambda: process.metric("streamer_verdicts_total", company="apple") == 101)
     assert process.stop(signal.SIGINT) == 0
+    assert process.out == written
 
 
 def test_review_asks_label_teaches_and_the_next_run_follows(tmp_path, companies):

@@ -64,9 +64,8 @@ class View(Store):
     def echoing(self, labels: Sequence[Label]) -> Iterator[None]:
         """While sending labels that are also taken here at once, and so will come a second time."""
         with self._owning:
-            self._echoes += (
-                sent := Counter((each.company, each.post.key) for each in labels if self.owns(each.company))
-            )
+            sent = Counter((each.company, each.post.key) for each in labels if self.owns(each.company))
+            self._echoes += sent
         try:
             yield
         except StoreError:

@@ -24,7 +24,7 @@ def holders(db: Connection, deletions: Sequence[str], coming: Sequence[tuple[str
     keys, accounts = set(deletions), tuple(filter(_ACCOUNT.fullmatch, deletions))
     held = {(company, post.key): post for company, post in coming if post.key in keys or post.key.startswith(accounts)}
     ranges = [(each, each) for each in keys] + [(each, each + "\U0010ffff") for each in accounts]
-    taught = []
+    taught: list[tuple[str, str, str]] = []
     for keys_from_to in sorted(ranges):
         stored = db.execute("SELECT company, key, post FROM verdicts WHERE key BETWEEN ? AND ?", keys_from_to)
         held |= {(company, key): post_from(post) for company, key, post in stored if post}
