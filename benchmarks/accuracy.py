@@ -80,7 +80,9 @@ def answer_questions(classifier: Classifier, seen: Sequence[Post]) -> None:
     for _ in range(4):
         questions = ask(classifier, [blind(post) for post in waiting.values()], 5)
         posts = [waiting.pop(question.verdict.post.key) for question in questions]
-        classifier.teach([Label(p.company, blind(p), p.label, q.random) for p, q in zip(posts, questions, strict=True)])
+        classifier.teach(
+            [Label(p.company, blind(p), p.label, q.random, asked=True) for p, q in zip(posts, questions, strict=True)]
+        )
 
 
 def no_labels(run: Run) -> dict[str, float]:
@@ -97,14 +99,17 @@ def asked(run: Run) -> dict[str, float]:
 
 
 def corrected(run: Run) -> dict[str, float]:
-    """Someone reads the verdicts on half the posts and corrects ten mistakes, as in a spreadsheet. No label is random."""
+    """With no other label, ten of the mistakes on half the posts are corrected, as in a spreadsheet."""
     said, rest = follow(classifier := run.classifier(), run.seen), run.without(run.seen)
     before = follow(Classifier(classifier.company, classifier.recipe, classifier.memory), rest)
     wrong = [post for post, verdict in said if verdict.related != post.label]
     fixed = random.Random(run.seed).sample(wrong, min(10, len(wrong)))
     classifier.teach([Label(post.company, blind(post), post.label) for post in fixed])
+    copies = classifier.judge([Post(f"{post.text} wow really", lang=post.lang) for post in fixed])
+    followed = {"copies follow": accuracy(list(zip(fixed, copies, strict=True)))} if fixed else {}
     after = follow(classifier, rest)
-    return {"before": accuracy(before), "after": accuracy(after), "much worse": accuracy(after) < accuracy(before) - 0.05}
+    worse = accuracy(after) < accuracy(before) - 0.05
+    return {"before": accuracy(before), "after": accuracy(after), "much worse": worse} | followed
 
 
 def stream_learning(run: Run) -> dict[str, float]:
@@ -166,7 +171,8 @@ def parts(run: Run) -> dict[str, float]:
 
 
 TRIALS: dict[str, Callable[[Run], dict[str, float]]] = {
-    trial.__name__: trial for trial in (no_labels, random_labels, asked, corrected, stream_learning, spam, thinned, parts)
+    trial.__name__: trial
+    for trial in (no_labels, random_labels, asked, corrected, stream_learning, spam, thinned, parts)
 }
 RUNS: list[Run] = []
 

@@ -20,8 +20,9 @@ SENT = "streamer_sink_verdicts_total"
 
 
 def memory(method: str, posts: int = 2_000_000) -> None:
-    """Fifty companies. Warm-up is the first quarter."""
+    """Fifty companies with 50 labels each. Warm-up is the first quarter."""
     with rig(50, method) as daemon:
+        daemon.grow(50)
         daemon.append(lines(posts, 50))
         daemon.start()
         sizes = []
@@ -29,7 +30,7 @@ def memory(method: str, posts: int = 2_000_000) -> None:
             wait_for(lambda step=step: daemon.metric(SENT) >= posts * step / 20, every=1)
             sizes.append(daemon.megabytes())
             print(f"{posts * step // 20:,} posts: {sizes[-1]:.0f} MB", flush=True)
-        print(f"peak {max(sizes):.0f} MB, {max(sizes[4:]) / sizes[4] - 1:+.1%} after warm-up")
+        print(f"peak {daemon.megabytes(peak=True):.0f} MB, {max(sizes[4:]) / sizes[4] - 1:+.1%} after warm-up")
 
 
 def many(method: str, posts: int = 15_000) -> None:

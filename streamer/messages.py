@@ -146,3 +146,9 @@ class Label(Struct, frozen=True):
     random: bool = False
     """Whether the post was drawn at random, so that the answer says something about the whole stream."""
     replaces: "Label | None" = None
+    asked: bool = False
+    """Whether review chose the post. A label that is neither this nor random was volunteered."""
+
+    @property
+    def volunteered(self) -> bool:
+        return not (self.random or self.asked)

@@ -50,7 +50,7 @@ class Analysis:
         if not (candidates := [post for post in self.store.verdicts.candidates(company.id) if post.key not in without]):
             return []
         questions = ask(self.classifier(company), candidates, count)
-        self.store.verdicts.mark_drawn([question.verdict for question in questions if question.random])
+        self.store.verdicts.mark_asked(questions)
         return questions
 
     def verdict(self, company: Company, key: str) -> Verdict:

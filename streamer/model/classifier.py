@@ -95,7 +95,7 @@ class Classifier:
             for reading, said in zip(readings, opinions, strict=True)
         ]
         checks = [(each, each.post.label) for each in verdicts if each.post.label is not None]
-        record = self.memory.record.judged(verdicts).checked(checks)
+        record = self.memory.record.judged(verdicts).checked(checks, self.memory.taught.labels)
         self.memory = replace(self.memory, window=(*self.memory.window, *seen), record=record)
         return verdicts
 
@@ -124,8 +124,9 @@ class Classifier:
         readings = [self.reader.read(label.post) for label in given]
         # Judged before they are learned. A post that came with a label was counted when it was observed.
         checks = [label for label in given if label.random and not label.replaces and label.post.label is None]
-        verdicts = self.judge([label.post for label in checks])
-        record = self.memory.record.checked([(v, bool(c.related)) for v, c in zip(verdicts, checks, strict=True)])
+        record = self.memory.record.checked(self._answered(checks), self.memory.taught.labels)
+        volunteered = self._answered([label for label in given if label.volunteered])
+        disputed = {verdict.post.key for verdict, answer in volunteered if verdict.related != answer}
 
         examples = {each.key: each for each in self.memory.taught.examples}
         new = iter(self.scorer.examples(given, readings) if isinstance(self.scorer, Semantic) else ())
@@ -134,13 +135,17 @@ class Classifier:
                 rest = replace(old.unquoted(), labels=old.labels - 1)
                 examples[rest.key] = rest
             if label.related is not None and (example := next(new, None)):
-                examples[example.key] = example
+                examples[example.key] = replace(example, disputed=float(example.key in disputed))
         changes = [(label, reading.terms, 1) for label, reading in zip(given, readings, strict=True)]
         changes += [
             (old, self.reader.read(old.post).terms, -1) for old in filter(None, (label.replaces for label in labels))
         ]
         taught = self.memory.taught.count(changes, condensed(list(examples.values())))
-        self.memory = replace(self.memory, taught=taught, record=record)
+        self.memory = replace(self.memory, taught=taught.disputing(volunteered), record=record)
+
+    def _answered(self, labels: Sequence[Label]) -> list[tuple[Verdict, bool]]:
+        verdicts = self.judge([label.post for label in labels])
+        return [(verdict, bool(label.related)) for verdict, label in zip(verdicts, labels, strict=True)]
 
     def forget(self, posts: Sequence[Post]) -> None:
         """Drop all that could give a deleted post's text away. Its share in sums over many posts stays."""

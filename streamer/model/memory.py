@@ -5,10 +5,11 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import chain
 
+import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from streamer.messages import Label
+from streamer.messages import Label, Verdict
 from streamer.model.counts import WordCounts
 from streamer.model.estimate import Record
 from streamer.model.learning import LEAST_POSTS, Learned, Observation
@@ -19,6 +20,7 @@ LABEL_DOUBT = 3
 """Labels that it takes to count as much as what was believed of a word before."""
 _LABEL_WEIGHT = 4
 _MOST_WORDS = 8000
+_ONLY_MISTAKES = (0.5, 0.9)
 _CHOSEN = 0.25
 """What a label on a chosen post says about relatedness, beside one on a random post."""
 
@@ -28,14 +30,29 @@ class Taught(Struct, frozen=True, dict=True):
 
     labels: int = 0
     votes: tuple[float, float] = (0, 0)
-    """Labels for and against the company's relatedness."""
+    """Labels for and against the company's relatedness, of those that were not volunteered."""
+    volunteered: tuple[float, float] = (0, 0)
+    disputes: tuple[float, float] = (0, 0)
+    """How many more volunteered labels contradicted their verdict than its confidence foretold, and how many could."""
     related: int = 0
     words: WordCounts = WordCounts()
     examples: tuple[Example, ...] = ()
 
     @property
+    def bias(self) -> float:
+        """From 0 if volunteered labels look like a fair sample, to 1 if they only ever correct a verdict."""
+        return float(np.interp(self.disputes[0] / max(self.disputes[1], 1e-9), _ONLY_MISTAKES, (0, 1)))
+
+    @property
+    def fair_votes(self) -> tuple[float, float]:
+        """Corrections say nothing about how often the name means the company."""
+        fair = 1 - self.bias
+        return self.votes[0] + fair * self.volunteered[0], self.votes[1] + fair * self.volunteered[1]
+
+    @property
     def usual(self) -> float:
-        return (self.related + 0.5) / (self.labels + 1)
+        """The share of labels that are related. A word of a correction is measured against even odds instead."""
+        return self.bias / 2 + (1 - self.bias) * (self.related + 0.5) / (self.labels + 1)
 
     @cached_property
     def posts_with(self) -> dict[str, float]:
@@ -54,16 +71,25 @@ class Taught(Struct, frozen=True, dict=True):
     def count(self, changes: Sequence[tuple[Label, Terms, int]], examples: tuple[Example, ...]) -> "Taught":
         """Add each label whose sign is 1, and take back each whose sign is -1."""
         signs, answers = [sign for _, _, sign in changes], [bool(label.related) for label, _, _ in changes]
-        votes = list(self.votes)
+        votes, volunteered = list(self.votes), list(self.volunteered)
         for label, _, sign in changes:
-            votes[not label.related] += sign * (1 if label.random else _CHOSEN)
+            (volunteered if label.volunteered else votes)[not label.related] += sign * (1 if label.random else _CHOSEN)
         return Taught(
             labels=self.labels + sum(signs),
             votes=(max(0, votes[0]), max(0, votes[1])),
+            volunteered=(max(0, volunteered[0]), max(0, volunteered[1])),
+            disputes=self.disputes,
             related=self.related + sum(sign for sign, answer in zip(signs, answers, strict=True) if answer),
             words=self.words.add([terms for _, terms, _ in changes], signs, answers, most=_MOST_WORDS),
             examples=examples,
         )
+
+    def disputing(self, answered: Sequence[tuple[Verdict, bool]]) -> "Taught":
+        """Compare volunteered labels with the verdicts that their posts had just before."""
+        foretold = sum(1 - verdict.confidence for verdict, _ in answered)
+        disputed = sum(verdict.related != answer for verdict, answer in answered)
+        beyond, could = self.disputes
+        return replace(self, disputes=(beyond + disputed - foretold, could + len(answered) - foretold))
 
     def unquoted(self, posts: Mapping[str, Terms]) -> "Taught":
         """Without the text of these labelled posts, by key, and without the terms that no other label has had."""
@@ -89,7 +115,7 @@ class Memory(Struct, frozen=True):
         """The share of posts that are about the company. Labels decide it; the stream counts as two at most."""
         related, unrelated = self.learned.votes
         guess = (related + 1) / (related + unrelated + 2)
-        related, unrelated = self.taught.votes
+        related, unrelated = self.taught.fair_votes
         return min(0.995, max(0.005, (related + 2 * guess) / (related + unrelated + 2)))
 
     @property

@@ -56,20 +56,21 @@ class Labels:
 
 def waiting(db: Connection, company: str | None, now: float) -> dict[int, Label]:
     rows = db.execute(
-        """SELECT new.id, new.company, new.post, new.related, new.random, old.post, old.related, old.random
+        """SELECT new.id, new.company, new.post, new.related, new.random, new.asked,
+        old.post, old.related, old.random, old.asked
         FROM labels AS new INDEXED BY labels_waiting LEFT JOIN labels AS old ON old.id = new.replaces
         JOIN companies ON companies.id = new.company AND companies.current
         WHERE new.due <= :now AND (:company IS NULL OR new.company = :company) ORDER BY new.id""",
         {"now": now, "company": company},
     )
     return {
-        id_: replace(_label(company, *row[:3]), replaces=None if row[4] is None else _label(company, *row[3:]))
+        id_: replace(_label(company, *row[:4]), replaces=None if row[5] is None else _label(company, *row[4:]))
         for id_, company, *row in rows
     }
 
 
-def _label(company: str, post: str, related: int | None, random: int) -> Label:
-    return Label(company, post_from(post), None if related is None else bool(related), bool(random))
+def _label(company: str, post: str, related: int | None, random: int, asked: int) -> Label:
+    return Label(company, post_from(post), None if related is None else bool(related), bool(random), asked=bool(asked))
 
 
 def _identity(company: str, post: Post) -> dict[str, object]:
@@ -78,29 +79,29 @@ def _identity(company: str, post: Post) -> dict[str, object]:
 
 def _add(db: Connection, label: Label) -> bool:
     # The stored post has what a labels file may leave out, such as the author.
-    identity, post, random = _identity(label.company, label.post), replace(label.post, label=None), label.random
-    if stored := db.execute(
-        f"SELECT post, drawn FROM verdicts WHERE {_SAME_POST} {_BY_KEY_FIRST}", identity
-    ).fetchone():
-        if stored[0] is None:
-            return False  # deleted at its source
-        post, random = post_from(stored[0]), random or bool(stored[1])
-        identity = _identity(label.company, post)
+    identity, post = _identity(label.company, label.post), replace(label.post, label=None)
+    query = f"SELECT post, drawn, asked FROM verdicts WHERE {_SAME_POST} {_BY_KEY_FIRST}"
+    stored, drawn, asked = db.execute(query, identity).fetchone() or ("", False, False)
+    if stored is None:
+        return False  # deleted at its source
+    if stored:
+        identity = _identity(label.company, post := post_from(stored))
     query = f"SELECT id, related, key, random FROM labels WHERE current AND {_SAME_POST} {_BY_KEY_FIRST}"
     old_id, old_related, key, was_random = db.execute(query, identity).fetchone() or (None, None, post.key, False)
     if old_related == label.related:
         return False
     db.execute("UPDATE labels SET current = 0 WHERE id = ?", (old_id,))
     db.execute(
-        """INSERT INTO labels (company, key, fingerprint, post, related, random, replaces)
-        VALUES (?, ?, ?, ?, ?, ?, ?)""",
+        """INSERT INTO labels (company, key, fingerprint, post, related, random, asked, replaces)
+        VALUES (?, ?, ?, ?, ?, ?, ?, ?)""",
         (
             label.company,
             key,
             identity["fingerprint"],
             as_json(replace(post, key=key)),
             label.related,
-            random or was_random,
+            label.random or drawn or was_random,
+            label.asked or asked,
             old_id,
         ),
     )

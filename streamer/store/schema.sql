@@ -30,7 +30,8 @@ CREATE TABLE verdicts (
     corrections INTEGER NOT NULL DEFAULT 0,
     published INTEGER,                       -- whether sinks were last told that it is related
     lot INTEGER NOT NULL,                    -- its place in the random draw
-    drawn INTEGER NOT NULL DEFAULT 0,        -- whether review has drawn it
+    asked INTEGER NOT NULL DEFAULT 0,        -- whether review has asked about it
+    drawn INTEGER NOT NULL DEFAULT 0,        -- and did so at random
     attempts INTEGER NOT NULL DEFAULT 0,
     due REAL,
     UNIQUE (key, company)
@@ -51,6 +52,7 @@ CREATE TABLE labels (
     post TEXT NOT NULL,
     related INTEGER,
     random INTEGER NOT NULL,
+    asked INTEGER NOT NULL,
     replaces INTEGER REFERENCES labels,
     current INTEGER NOT NULL DEFAULT 1,
     attempts INTEGER NOT NULL DEFAULT 0,

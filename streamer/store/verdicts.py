@@ -8,7 +8,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from streamer.messages import Post, Verdict
-from streamer.model.asking import MOST_CANDIDATES
+from streamer.model.asking import MOST_CANDIDATES, Question
 from streamer.store.codec import as_json, post_from, verdict_from
 from streamer.store.database import Database
 from streamer.store.erasing import EXPIRED_AT_ONCE
@@ -98,8 +98,8 @@ class Verdicts:
             rows = db.execute(query, {"company": company, "recent": _RECENT, "most": MOST_CANDIDATES})
             return [post_from(post) for (post,) in rows]
 
-    def mark_drawn(self, verdicts: Sequence[Verdict]) -> None:
-        """Remember that these were drawn at random, so that their labels can measure accuracy."""
+    def mark_asked(self, questions: Sequence[Question]) -> None:
+        """So that their labels are not taken for corrections, and those drawn at random can measure accuracy."""
+        rows = [(each.random, each.verdict.company, each.verdict.post.key) for each in questions]
         with self._database.writing() as db:
-            pairs = [(each.company, each.post.key) for each in verdicts]
-            db.executemany("UPDATE verdicts SET drawn = 1 WHERE company = ? AND key = ?", pairs)
+            db.executemany("UPDATE verdicts SET asked = 1, drawn = drawn OR ? WHERE company = ? AND key = ?", rows)

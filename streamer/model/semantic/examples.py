@@ -29,6 +29,8 @@ class Example(Struct, frozen=True, array_like=True):
     rough_hunch: float
     terms: dict[str, float]
     labels: int = 1
+    disputed: float = 0
+    """The share of its labels that were volunteered against the verdict."""
 
     def unquoted(self) -> "Example":
         return replace(self, key=f"was {self.key} {self.labels}", quote="")
@@ -76,6 +78,7 @@ def _merged(older: Example, newer: Example) -> Example:
         old * older.rough_hunch + new * newer.rough_hunch,
         dict(sorted(terms.items(), key=lambda item: -item[1])[:_MOST_TERMS]),
         labels,
+        old * older.disputed + new * newer.disputed,
     )
 
 

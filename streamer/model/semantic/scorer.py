@@ -172,7 +172,7 @@ def _threshold(memory: Memory, tier: Tier) -> float:
     if not taught.related:
         return 0.5
     # Posts that were chosen for being in doubt are more often related than the rest, so they count for less.
-    wished = np.interp(taught.votes[0] / taught.labels, _RARE, (_LOWEST_THRESHOLD, 0.5))
+    wished = np.interp((taught.votes[0] + taught.volunteered[0]) / taught.labels, _RARE, (_LOWEST_THRESHOLD, 0.5))
     if wished == 0.5:
         return 0.5
     # Corrections can all be "no" while most of the stream is related, so the stream has to agree.

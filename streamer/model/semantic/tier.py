@@ -32,12 +32,15 @@ _UNREAD_LABELS = 2
 """Labels after which that presumption counts half."""
 _UNREAD_MOST = 1.5
 """In another language, likeness to labelled posts is only a likeness of spelling. It can add these log-odds at most."""
+_MISTAKE_ODDS = 4
+"""In log-odds, how much sooner someone who corrects labels a post whose verdict is wrong than one whose is right."""
+_CORRECTION_VARIANCE, _CORRECTION_SHARPNESS = 60, 8
 
 
 class Neighbourhood:
     """The stream's senses and the labelled posts, as places from which a post can borrow a hunch."""
 
-    def __init__(self, senses: Senses, examples: Sequence[Example], *, fine: bool) -> None:
+    def __init__(self, senses: Senses, examples: Sequence[Example], *, fine: bool, corrections: float = 0) -> None:
         self._columns = slice(0 if fine else WIDTH, None)
         centres = np.vstack([senses.centres, *(each.meaning.vector for each in examples)], dtype=float)
         self._hunches = np.append(senses.hunches, [each.meaning.hunch for each in examples])
@@ -46,7 +49,7 @@ class Neighbourhood:
         self._middle = sizes @ centres / (sizes.sum() + 1)
         self._sizes = np.sqrt(sizes)
         self._usual = float(sizes @ self._hunches / (sizes.sum() + 3))
-        self._untaught = _UNREAD_LABELS / (_UNREAD_LABELS + len(examples))
+        self._untaught = _UNREAD_LABELS / (_UNREAD_LABELS + len(examples) - corrections)
         self._places = self.centred(centres, read).astype(np.float32)  # the largest part of a model
         self.examples, self.examples_read = self._places[len(senses.sizes) :], read[len(senses.sizes) :]
 
@@ -81,33 +84,47 @@ class Shares(Struct, frozen=True):
 
 
 class Tier:
+    """Corrections are a biased sample: taken at face value, ten of them overturn more verdicts than they mend.
+
+    So the broad model allows for how they were picked, and a second, narrow one makes posts much like them follow.
+    """
+
     def __init__(self, weights: Weights, memory: Memory, *, fine: bool) -> None:
         examples, terms = memory.taught.examples, memory.taught.term_matrix
         self.weights = weights
-        self._near = near = Neighbourhood(memory.learned.senses, examples, fine=fine)
+        self._corrections = corrections = memory.taught.bias * np.array([each.disputed for each in examples])
+        self._near = near = Neighbourhood(memory.learned.senses, examples, fine=fine, corrections=corrections.sum())
         hunches = np.array([each.meaning.hunch if fine else each.rough_hunch for each in examples])
         likeness, alone, borrowed = near.look_around(near.examples, near.examples_read, of_examples=True)
         parts = np.column_stack([hunches, alone * hunches + borrowed])
-        self.unsettled = unsettled = _SETTLED / (_SETTLED + sum(memory.taught.votes))
+        self.unsettled = unsettled = _SETTLED / (_SETTLED + sum(memory.taught.fair_votes))
         blend = np.dot((unsettled, 1 - unsettled), [(weights.own, weights.neighbours), _BLEND_WITH_LABELS])
         usual = parts.sum(0) / (len(examples) + 1)
         # The labels also say how far each part of the prior can be trusted for this company.
         trusted = (parts - usual) * _BLEND_VARIANCE
-        kernel = _MEANING_VARIANCE * likeness + terms.kernel
         # The surer the prior is of a whole company, the further off it can be.
         spread = _RELATEDNESS_VARIANCE + float(usual @ blend) ** 2
-        pulls = fit(kernel + spread + trusted @ (parts - usual).T, parts @ blend, examples)
-        correction = np.maximum(pulls @ trusted, -blend)
+        # All posts in one foreign language are alike, so a correction of one must not reach far.
+        reach = 1 - corrections * ~near.examples_read
+        kernel = _MEANING_VARIANCE * likeness * np.outer(reach, reach) + terms.kernel
+        kernel += spread + trusted @ (parts - usual).T
+        picked = _MISTAKE_ODDS * corrections * [1 if each.related else -1 for each in examples]
+        pulls = fit(kernel, parts @ blend + picked, examples)
+        self._narrow_pulls = _fit_narrow(likeness, parts @ blend + kernel @ pulls, examples, corrections)
+        shift = np.maximum(pulls @ trusted, -blend)
         scale = 1 + _SHARPEN * unsettled**0.5
-        self._pulls = scale * pulls
-        self._own, self._neighbours = scale * (blend + correction)
-        self.relatedness = float(scale * (spread * pulls.sum() - correction @ usual))
-        self.term_weights = terms.weights(self._pulls)
+        self._pulls = scale * pulls * reach
+        self._own, self._neighbours = scale * (blend + shift)
+        self.relatedness = float(scale * (spread * pulls.sum() - shift @ usual))
+        self.term_weights = terms.weights(scale * pulls)
 
     def shares(self, vectors: Array, read: Mask) -> Shares:
         likeness, alone, borrowed = self._near.look_around(self._near.centred(vectors, read), read)
         examples = _MEANING_VARIANCE * likeness * self._pulls
-        examples[~read] /= np.maximum(1, np.abs(examples[~read].sum(1, keepdims=True)) / _UNREAD_MOST)
+        unread = examples[~read] * (1 - self._corrections)
+        examples[~read] = unread / np.maximum(1, np.abs(unread.sum(1, keepdims=True)) / _UNREAD_MOST)
+        if self._narrow_pulls is not None:
+            examples += _narrow(likeness) * self._narrow_pulls
         return Shares(self._own + self._neighbours * alone, self._neighbours * borrowed, examples, likeness)
 
     def quantile(self, senses: Senses, share: float) -> float:
@@ -117,3 +134,14 @@ class Tier:
         shares = self.shares(senses.centres, np.ones(len(senses.sizes), bool))
         log_odds = shares.own * senses.hunches + shares.neighbours + shares.examples.sum(1) + self.relatedness
         return sigmoid(np.quantile(log_odds, share, method="inverted_cdf", weights=senses.sizes))
+
+
+def _fit_narrow(likeness: Array, means: Array, examples: Sequence[Example], corrections: Array) -> Array | None:
+    if not corrections.any():
+        return None
+    return corrections * fit(_narrow(likeness) * np.outer(corrections, corrections), means, examples)
+
+
+def _narrow(likeness: Array) -> Array:
+    kernel: Array = _CORRECTION_VARIANCE * likeness.clip(0) ** _CORRECTION_SHARPNESS
+    return kernel
