@@ -102,9 +102,10 @@ def corrected(run: Run) -> dict[str, float]:
     """With no other label, ten of the mistakes on half the posts are corrected, as in a spreadsheet."""
     said, rest = follow(classifier := run.classifier(), run.seen), run.without(run.seen)
     before = follow(Classifier(classifier.company, classifier.recipe, classifier.memory), rest)
+    shown = {post.key: verdict.probability for post, verdict in said}
     wrong = [post for post, verdict in said if verdict.related != post.label]
     fixed = random.Random(run.seed).sample(wrong, min(10, len(wrong)))
-    classifier.teach([Label(post.company, blind(post), post.label) for post in fixed])
+    classifier.teach([Label(post.company, blind(post), post.label, shown=shown[post.key]) for post in fixed])
     copies = classifier.judge([Post(f"{post.text} wow really", lang=post.lang) for post in fixed])
     followed = {"copies follow": accuracy(list(zip(fixed, copies, strict=True)))} if fixed else {}
     after = follow(classifier, rest)

@@ -62,7 +62,7 @@ class RememberingEncoder:
     def __init__(self) -> None:
         self._process, self._encoder = os.getpid(), MiniLM()
         self.table, self.tokens = self._encoder.table, self._encoder.tokens
-        self._path = user_cache_path("streamer") / "benchmark-vectors.pickle"
+        self._path = Path(os.environ.get("BENCHMARK_VECTORS") or user_cache_path("streamer") / "vectors.pickle")
         self._vectors = pickle.loads(self._path.read_bytes()) if self._path.exists() else {}
         self._saved = len(self._vectors)
         self.asked = 0

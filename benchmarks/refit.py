@@ -71,7 +71,7 @@ def logistic(rows: Sequence[np.ndarray], samples: Sequence[Sample], penalties: n
 def fit_hunch(samples: Sequence[Sample], tier: str) -> Weights:
     parts = [getattr(each, tier) for each in samples]
     rows = [np.column_stack([np.ones(len(each.cues)), each.cues, each.likeness, each.rough]) for each in parts]
-    penalties = np.append(PENALTY * np.vstack(rows)[:, :-WIDTH].var(0), np.full(WIDTH, WORDING_PENALTY))
+    penalties = np.append(PENALTY * np.vstack(rows)[:, :-WIDTH].var(0) + 1e-6, np.full(WIDTH, WORDING_PENALTY))
     intercept, *rest = logistic(rows, samples, penalties).round(3).tolist()
     return Weights(intercept, rest[: len(CUES)], rest[len(CUES) : -WIDTH], rest[-WIDTH:])
 

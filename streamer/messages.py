@@ -148,6 +148,8 @@ class Label(Struct, frozen=True):
     replaces: "Label | None" = None
     asked: bool = False
     """Whether review chose the post. A label that is neither this nor random was volunteered."""
+    shown: float | None = None
+    """The probability of the verdict that the post had, if it had one."""
 
     @property
     def volunteered(self) -> bool:

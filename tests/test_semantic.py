@@ -51,6 +51,22 @@ def test_a_line_of_description_is_enough(semantic):
     assert [each.related for each in classifier.judge([Post(text) for text in texts])] == [True, False]
 
 
+def test_corrections_carry_over_to_posts_much_like_them_and_overturn_few_others(semantic):
+    """They are all "no". As a fair sample, they would say that the name hardly ever means the company."""
+    posts = [replace(post, label=None) for post in demo_posts("apple")]
+    (before := semantic("apple")).follow(posts)
+    kept = [each.post for each in sorted(before.judge(posts), key=lambda each: each.probability) if each.related]
+    corrected, others = kept[:12:2], kept[12:]
+
+    def still_kept(texts, **how):
+        (classifier := semantic("apple")).follow(posts)
+        classifier.teach([Label("apple", post, False, **how) for post in corrected])
+        return fmean(each.related for each in classifier.judge(texts))
+
+    assert still_kept([Post(f"{post.text} wow really") for post in corrected]) < 0.3
+    assert still_kept(others) > 0.95 > still_kept(others, asked=True)
+
+
 def test_a_label_carries_over_to_a_post_with_other_words_and_is_quoted(semantic):
     classifier, other = semantic("apple"), Post("Our orchard's apple harvest was huge this autumn")
     before = classifier.judge([other])[0]

@@ -70,6 +70,8 @@ class Preview(Struct, frozen=True):
     posts: int
     flipped: list[Verdict]
     """As they would become."""
+    outdated: int
+    """Stored verdicts that judging again would change, by the rule or by all else that has been learned since."""
 
     @property
     def accepted(self) -> int:
@@ -80,10 +82,12 @@ def preview(analysis: Analysis, company: Company, rule: Rule) -> Preview:
     """Both sides are judged now, so only the rule makes the difference. Labelled posts never flip."""
     changed, before = rule.applied(company), analysis.classifier(company)
     recent = analysis.store.browsing.recent(company.id, PREVIEWED)
-    if not (posts := [verdict.post for verdict in recent if not verdict.labelled]):
-        return Preview(len(recent), [])
-    pairs = zip(before.judge(posts), Classifier(changed, before.recipe, before.memory).judge(posts), strict=True)
-    return Preview(len(recent), [new for old, new in pairs if old.related != new.related])
+    stored = [verdict for verdict in recent if not verdict.labelled]
+    posts = [verdict.post for verdict in stored]
+    after = Classifier(changed, before.recipe, before.memory).judge(posts)
+    flipped = [new for old, new in zip(before.judge(posts), after, strict=True) if old.related != new.related]
+    outdated = sum(old.related != new.related for old, new in zip(stored, after, strict=True))
+    return Preview(len(recent), flipped, outdated)
 
 
 def edited(company: Company | None, fields: Mapping[str, Any]) -> Company:

@@ -38,7 +38,7 @@ def undescribed(companies: Iterable[Company]) -> str | None:
     if not (ids := [company.id for company in bare if is_undescribed(company)]):
         return None
     names = ", ".join(ids[:_NAMED]) + (f" and {len(ids) - _NAMED} more" if len(ids) > _NAMED else "")
-    return f"the profile is empty for {names}: add a description or keywords, or give labels"
+    return f"the profile is empty for {names}, so only labels can help: add keywords, or a description beyond the name"
 
 
 def set_up_logging() -> None:

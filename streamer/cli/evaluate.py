@@ -128,14 +128,15 @@ def _show(report: Report) -> None:
     out.print(report.scope)
     out.print("F1 is for the related (yes) and unrelated (no) classes. R is reliability, and S sensitivity.")
     for title, rows in (("All names", report.overall), ("Ambiguous", report.ambiguous)):
-        table = _table(title, "Accuracy [95%]", *_IN_BRIEF.values(), "Undec.", "Paper")
+        accuracy = "Accuracy" + " [95%]" * any(row["accuracy"].low is not None for row in rows.values())
+        table = _table(title, accuracy, *_IN_BRIEF.values(), "Undec.", "Paper")
         for name, row in rows.items():
             undecided = f"{row['undecided'].mean:.0%}" if "undecided" in row and row["undecided"].mean else ""
             paper = str(report.paper.get(name, "")) if rows is report.overall else ""
             brief = [f"{row[measure].mean:.3f}" if measure in row else "" for measure in _IN_BRIEF]
             name = "p² + (1-p)²" if name == "random_expected" else name.replace("_", " ")
             table.add_row(name, str(row["accuracy"]), *brief, undecided, paper, end_section="²" in name)
-        if rows:
+        if rows is report.overall or 0 < sum(each.ambiguous for each in report.companies) < len(report.companies):
             out.print(table)
     names = [name for name in ("BP1", "BPR", "BPRA1", "active", "semantic") if name in report.overall]
     table = _table("Accuracy by company", "Labelled", "Related", *names)

@@ -13,6 +13,9 @@ from streamer.cli.console import console, printable, say
 from streamer.model import Statistics
 from streamer.text import counted
 
+_MANY_UNROUTED = 0.05
+_ENOUGH_TO_DOUBT = 100
+
 
 @dataclass
 class _Tally:
@@ -56,11 +59,19 @@ class Summary:
         if self._tallies:
             console.print(self._table())
         say(f"{counted(self.verdicts, 'verdict')}; {counted(self.unrouted, 'post')} mentioned no company.")
+        if self.unrouted > _MANY_UNROUTED * self.verdicts:
+            say("If those are about a company too, add what they call it to its `aliases`, or give --company.")
+        if self.verdicts >= _ENOUGH_TO_DOUBT and all(map(self._is_unfiltered, self._tallies)):
+            say("Nearly every post was kept. If some should not be, add `negative` keywords or give labels.")
         if self._undecided:
             share = f"{self._undecided:,} ({self._undecided / self.verdicts:.0%})"
             say(f"{share} had no evidence either way, and were kept as related.")
         if self.delayed:
             say(f"{self.delayed:,} posts have no verdict because of the faults above.")
+
+    def _is_unfiltered(self, company: str) -> bool:
+        tally, statistics = self._tallies[company], self._statistics.get(company)
+        return tally.related >= 0.995 * tally.posts and not (statistics and statistics.labels)
 
     def _table(self) -> Table:
         scores = [tally.scores for tally in self._tallies.values() if tally.scored]

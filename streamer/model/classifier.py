@@ -9,7 +9,7 @@ from msgspec.structs import replace
 from streamer.messages import Company, Label, Method, Post, Verdict
 from streamer.model.estimate import Estimate
 from streamer.model.learning import Learned, Lesson, Observation, learn
-from streamer.model.memory import Memory
+from streamer.model.memory import Memory, is_disputed
 from streamer.model.paper import Active, Basic, Relatedness
 from streamer.model.profile import basic_profile
 from streamer.model.reading import AUTHOR, Reader, Reading
@@ -124,9 +124,11 @@ class Classifier:
         readings = [self.reader.read(label.post) for label in given]
         # Judged before they are learned. A post that came with a label was counted when it was observed.
         checks = [label for label in given if label.random and not label.replaces and label.post.label is None]
-        record = self.memory.record.checked(self._answered(checks), self.memory.taught.labels)
-        volunteered = self._answered([label for label in given if label.volunteered])
-        disputed = {verdict.post.key for verdict, answer in volunteered if verdict.related != answer}
+        verdicts = self.judge([label.post for label in checks])
+        answered = [(verdict, bool(label.related)) for verdict, label in zip(verdicts, checks, strict=True)]
+        record = self.memory.record.checked(answered, self.memory.taught.labels)
+        volunteered = self._beside_their_verdicts([label for label in given if label.volunteered])
+        disputed = {key for key, each in volunteered.items() if is_disputed(*each)}
 
         examples = {each.key: each for each in self.memory.taught.examples}
         new = iter(self.scorer.examples(given, readings) if isinstance(self.scorer, Semantic) else ())
@@ -141,11 +143,15 @@ class Classifier:
             (old, self.reader.read(old.post).terms, -1) for old in filter(None, (label.replaces for label in labels))
         ]
         taught = self.memory.taught.count(changes, condensed(list(examples.values())))
-        self.memory = replace(self.memory, taught=taught.disputing(volunteered), record=record)
+        self.memory = replace(self.memory, taught=taught.disputing(list(volunteered.values())), record=record)
 
-    def _answered(self, labels: Sequence[Label]) -> list[tuple[Verdict, bool]]:
-        verdicts = self.judge([label.post for label in labels])
-        return [(verdict, bool(label.related)) for verdict, label in zip(verdicts, labels, strict=True)]
+    def _beside_their_verdicts(self, labels: Sequence[Label]) -> dict[str, tuple[float, bool]]:
+        """By key: the probability that the post was shown with, or else would be now, and the answer."""
+        now = iter(self.judge([label.post for label in labels if label.shown is None]))
+        return {
+            label.post.key: (next(now).probability if label.shown is None else label.shown, bool(label.related))
+            for label in labels
+        }
 
     def forget(self, posts: Sequence[Post]) -> None:
         """Drop all that could give a deleted post's text away. Its share in sums over many posts stays."""

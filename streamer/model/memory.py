@@ -9,7 +9,7 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from streamer.messages import Label, Verdict
+from streamer.messages import Label
 from streamer.model.counts import WordCounts
 from streamer.model.estimate import Record
 from streamer.model.learning import LEAST_POSTS, Learned, Observation
@@ -84,10 +84,10 @@ class Taught(Struct, frozen=True, dict=True):
             examples=examples,
         )
 
-    def disputing(self, answered: Sequence[tuple[Verdict, bool]]) -> "Taught":
-        """Compare volunteered labels with the verdicts that their posts had just before."""
-        foretold = sum(1 - verdict.confidence for verdict, _ in answered)
-        disputed = sum(verdict.related != answer for verdict, answer in answered)
+    def disputing(self, answered: Sequence[tuple[float, bool]]) -> "Taught":
+        """Compare volunteered labels with the probabilities that their posts had."""
+        foretold = sum(min(probability, 1 - probability) for probability, _ in answered)
+        disputed = sum(is_disputed(*each) for each in answered)
         beyond, could = self.disputes
         return replace(self, disputes=(beyond + disputed - foretold, could + len(answered) - foretold))
 
@@ -135,6 +135,10 @@ class Memory(Struct, frozen=True):
             closed=tuple(seen for seen in self.closed if seen.key not in posts),
             window=tuple(seen for seen in self.window if seen.key not in posts),
         )
+
+
+def is_disputed(probability: float, answer: bool) -> bool:
+    return (probability >= 0.5) != answer
 
 
 def _no_more_than(posts: Mapping[str, Terms]) -> dict[str, float]:

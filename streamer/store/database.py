@@ -104,7 +104,7 @@ class Database:
             self._idle.pop().close()
 
     def _migrate(self) -> None:
-        with self._explained(), (self.path.parent / "migrating").open("a") as lock, self._connection() as db, db:
+        with self._explained(), (self.path.parent / "lock-opening").open("a") as lock, self._connection() as db, db:
             fcntl.flock(lock, fcntl.LOCK_EX)  # two processes may open a new or an old folder at the same moment
             (version,) = db.execute("PRAGMA user_version").fetchone()
             if version > len(MIGRATIONS):

@@ -56,21 +56,22 @@ class Labels:
 
 def waiting(db: Connection, company: str | None, now: float) -> dict[int, Label]:
     rows = db.execute(
-        """SELECT new.id, new.company, new.post, new.related, new.random, new.asked,
-        old.post, old.related, old.random, old.asked
+        """SELECT new.id, new.company, new.post, new.related, new.random, new.asked, new.shown,
+        old.post, old.related, old.random, old.asked, old.shown
         FROM labels AS new INDEXED BY labels_waiting LEFT JOIN labels AS old ON old.id = new.replaces
         JOIN companies ON companies.id = new.company AND companies.current
         WHERE new.due <= :now AND (:company IS NULL OR new.company = :company) ORDER BY new.id""",
         {"now": now, "company": company},
     )
     return {
-        id_: replace(_label(company, *row[:4]), replaces=None if row[5] is None else _label(company, *row[4:]))
+        id_: replace(_label(company, *row[:5]), replaces=None if row[6] is None else _label(company, *row[5:]))
         for id_, company, *row in rows
     }
 
 
-def _label(company: str, post: str, related: int | None, random: int, asked: int) -> Label:
-    return Label(company, post_from(post), None if related is None else bool(related), bool(random), asked=bool(asked))
+def _label(company: str, post: str, related: int | None, random: int, asked: int, shown: float | None) -> Label:
+    answer = None if related is None else bool(related)
+    return Label(company, post_from(post), answer, bool(random), asked=bool(asked), shown=shown)
 
 
 def _identity(company: str, post: Post) -> dict[str, object]:
@@ -80,8 +81,8 @@ def _identity(company: str, post: Post) -> dict[str, object]:
 def _add(db: Connection, label: Label) -> bool:
     # The stored post has what a labels file may leave out, such as the author.
     identity, post = _identity(label.company, label.post), replace(label.post, label=None)
-    query = f"SELECT post, drawn, asked FROM verdicts WHERE {_SAME_POST} {_BY_KEY_FIRST}"
-    stored, drawn, asked = db.execute(query, identity).fetchone() or ("", False, False)
+    query = f"SELECT post, drawn, asked, probability FROM verdicts WHERE {_SAME_POST} {_BY_KEY_FIRST}"
+    stored, drawn, asked, shown = db.execute(query, identity).fetchone() or ("", False, False, None)
     if stored is None:
         return False  # deleted at its source
     if stored:
@@ -92,8 +93,8 @@ def _add(db: Connection, label: Label) -> bool:
         return False
     db.execute("UPDATE labels SET current = 0 WHERE id = ?", (old_id,))
     db.execute(
-        """INSERT INTO labels (company, key, fingerprint, post, related, random, asked, replaces)
-        VALUES (?, ?, ?, ?, ?, ?, ?, ?)""",
+        """INSERT INTO labels (company, key, fingerprint, post, related, random, asked, shown, replaces)
+        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)""",
         (
             label.company,
             key,
@@ -102,6 +103,7 @@ def _add(db: Connection, label: Label) -> bool:
             label.related,
             label.random or drawn or was_random,
             label.asked or asked,
+            shown,
             old_id,
         ),
     )

@@ -53,6 +53,7 @@ CREATE TABLE labels (
     related INTEGER,
     random INTEGER NOT NULL,
     asked INTEGER NOT NULL,
+    shown REAL,                              -- the probability of the post's verdict at the time
     replaces INTEGER REFERENCES labels,
     current INTEGER NOT NULL DEFAULT 1,
     attempts INTEGER NOT NULL DEFAULT 0,

@@ -33,6 +33,13 @@ def web_link(url: object) -> str | None:
     return url if isinstance(url, str) and _WEB_LINK.fullmatch(url) else None
 
 
+def _sentence(message: str) -> str:
+    """A message as the command line has it, for a page. One that starts with a file's name keeps its case."""
+    message = message.replace("pick one with --text-column NAME from", "type one of these into Text column")
+    start = message[:1] if "." in message.partition(" ")[0] else message[:1].upper()
+    return start + message[1:] + "." * (message[-1:] not in ".?")
+
+
 _TEMPLATES = Environment(
     loader=PackageLoader("streamer.web"),
     autoescape=True,
@@ -47,7 +54,7 @@ _TEMPLATES.filters.update(
     number="{:,}".format,
     percent="{:.0%}".format,
     signed=lambda weight: f"{weight:+.2f}".replace("-", "−"),
-    sentence=lambda text: text[:1].upper() + text[1:] + "." * (text[-1:] not in ".?"),
+    sentence=_sentence,
     moment=lambda seconds: time.strftime("%d %b %Y, %H:%M UTC", time.gmtime(seconds)).lstrip("0"),
 )
 

@@ -23,7 +23,7 @@ STYLE = {
     "lower": "the name is in lower case",
     "surname": "the name follows a capitalised word",
     "article": "the name follows an article",
-    "glued": "the name is part of a longer word",
+    "glued": "the name is a plural, or part of a longer word",
     "at": "the name follows at, by, from or with",
     "in": "the name follows in",
     "handle": "the name is an @name",
