@@ -80,9 +80,7 @@ def answer_questions(classifier: Classifier, seen: Sequence[Post]) -> None:
     for _ in range(4):
         questions = ask(classifier, [blind(post) for post in waiting.values()], 5)
         posts = [waiting.pop(question.verdict.post.key) for question in questions]
-        classifier.teach(
-            [Label(p.company, blind(p), p.label, q.random, asked=True) for p, q in zip(posts, questions, strict=True)]
-        )
+        classifier.teach([Label(p.company, blind(p), p.label, q.random) for p, q in zip(posts, questions, strict=True)])
 
 
 def no_labels(run: Run) -> dict[str, float]:
@@ -102,7 +100,7 @@ def corrected(run: Run) -> dict[str, float]:
     """With no other label, ten of the mistakes on half the posts are corrected, as in a spreadsheet."""
     said, rest = follow(classifier := run.classifier(), run.seen), run.without(run.seen)
     before = follow(Classifier(classifier.company, classifier.recipe, classifier.memory), rest)
-    shown = {post.key: verdict.probability for post, verdict in said}
+    shown = {post.key: verdict.shown for post, verdict in said}
     wrong = [post for post, verdict in said if verdict.related != post.label]
     fixed = random.Random(run.seed).sample(wrong, min(10, len(wrong)))
     classifier.teach([Label(post.company, blind(post), post.label, shown=shown[post.key]) for post in fixed])

@@ -4,6 +4,7 @@ import ipaddress
 import os
 import re
 import time
+import zlib
 from collections.abc import AsyncIterator, Mapping
 from contextlib import asynccontextmanager, suppress
 from datetime import datetime
@@ -70,32 +71,29 @@ class Service:
         import httpx
 
         if token and not _TOKEN.fullmatch(token):
-            raise SettingsError(f"the token for {self.name} holds a space or an odd character; copy it again")
+            raise Unreachable(f"the token for {self.name} holds a space or an odd character; copy it again")
         headers = {**(headers or {}), **({"Authorization": f"Bearer {token}"} if token else {})}
-        url, body = self._url.rstrip("/") + path if path else self._url, bytearray()
+        url, body = self._url.rstrip("/") + path if path else self._url, b""
         await self.wait_turn()
         try:
             with trio.move_on_after(self.seconds) as reading:
                 async with self.client.stream(method, url, headers=headers, **options) as response:
-                    async for chunk in response.aiter_bytes():
-                        body += chunk
-                        if len(body) > MOST_REPLY:
-                            reading.cancel()  # a break would leave httpx's generators unfinished
-        except (httpx.HTTPError, httpx.InvalidURL) as error:
+                    body = await read_body(response, MOST_REPLY + 1)
+        except (httpx.HTTPError, httpx.InvalidURL, zlib.error) as error:
             raise self.failure(error) from None  # the cause may hold the URL
         if len(body) > MOST_REPLY:
             raise ServiceError(f"the reply from {self.name} is over {MOST_REPLY:,} bytes")
         if reading.cancelled_caught:
             raise self.failure(trio.TooSlowError())
         if not response.is_success:
-            raise self.refusal(response, bytes(body), token)
+            raise self.refusal(response, body, token)
         self._not_before = trio.current_time() + _wait(response.headers, refused=False)
-        return bytes(body)
+        return body
 
     def failure(self, error: BaseException) -> ServiceError:
         import httpx
 
-        if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout):
+        if isinstance(error, httpx.ConnectError | httpx.ConnectTimeout | httpx.ProxyError):
             return Unreachable(f"cannot connect to {self.name}: {_first_words(error) or 'no answer'}")
         if isinstance(error, trio.TooSlowError):
             return ServiceError(f"{self.name} did not answer in {self.seconds:g} s")
@@ -125,6 +123,26 @@ async def open_service(name: str, url: str, seconds: float) -> AsyncIterator[Ser
         trust_env=not is_loopback(urlsplit(url).hostname or ""),
     ) as client:
         yield Service(name, client, url, seconds)
+
+
+async def read_body(response: "httpx.Response", most_bytes: int) -> bytes:
+    """Inflated, and cut off at the limit. httpx would inflate each chunk whole, and a chunk can grow a thousandfold."""
+    packed = response.headers.get("content-encoding", "").lower() in ("gzip", "x-gzip", "deflate")
+    inflater, body, broken = zlib.decompressobj(zlib.MAX_WBITS | 32), bytearray(), None
+    # Leaving the loop would abandon httpx's inner generators, whereas a cancellation unwinds them all.
+    with trio.CancelScope() as reading:
+        async for chunk in response.aiter_raw():
+            if reading.cancel_called:
+                continue
+            try:
+                body += inflater.decompress(chunk, most_bytes - len(body)) if packed else chunk
+            except zlib.error as error:
+                broken = error
+            if broken or max(len(body), response.num_bytes_downloaded) >= most_bytes:
+                reading.cancel()
+    if broken:
+        raise broken
+    return bytes(body[:most_bytes])
 
 
 def secret(variable: str, meaning: str) -> str:
@@ -186,10 +204,10 @@ def _wait(headers: Mapping[str, str], *, refused: bool) -> float:
         for prefix in _LIMIT_HEADERS
         if headers.get(f"{prefix}remaining", "0" if refused else "") == "0"
     ]
-    return min(_LONGEST_WAIT, max([0, *map(_seconds_until, filter(None, moments))]))
+    return min(_LONGEST_WAIT, max([0, *map(seconds_until, filter(None, moments))]))
 
 
-def _seconds_until(moment: str) -> float:
+def seconds_until(moment: str) -> float:
     """A number of seconds, a Unix time (X and Bluesky), an ISO 8601 time (Mastodon) or an HTTP date."""
     with suppress(ValueError):
         return number if (number := float(moment)) < 1e9 else number - time.time()

@@ -55,7 +55,8 @@ class Filter:
             post = replace(self._keyed(post), label=None)
             company = self._router.only(replace(post, company=company or post.company))
             old = self._labels.pop((company, fingerprint(post)), None)
-            label = Label(company, old.post if old else post, related)
+            shown = old.shown if old else self._classifiers[company].judge([post])[0].shown
+            label = Label(company, old.post if old else post, related, shown=shown)
             self._classifiers[company].teach([replace(label, replaces=old)])
             if related is not None:
                 self._labels[company, fingerprint(post)] = label

@@ -6,7 +6,7 @@ from typing import Any, Literal
 from msgspec import Struct
 from msgspec.structs import force_setattr
 
-from streamer.text import plain, short_name
+from streamer.text import language_of, plain, short_name
 
 Method = Literal["semantic", "active", "relatedness", "basic"]
 
@@ -24,6 +24,8 @@ class Gathered(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tr
     wordnet: tuple[str, ...] = ()
     knowledge: tuple[str, ...] = ()
     other_senses: tuple[str, ...] = ()
+    entity: str = ""
+    """The Wikidata item that `knowledge` came from."""
 
 
 class Company(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -47,6 +49,8 @@ class Company(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
     def __post_init__(self) -> None:
         if not self.name.strip():
             raise ValueError("`name` is empty")
+        if unknown := next((each for each in self.languages if not language_of(each)), None):
+            raise ValueError(f'`languages` takes two-letter codes, such as "en" or "de", not "{unknown[:40]}"')
         short = short_name(self.name)
         force_setattr(self, "id", self.id.strip() or re.sub(r"\W+", "-", plain(short).lower()).strip("-") or short)
         force_setattr(self, "aliases", tuple(alias.strip() for alias in self.aliases if alias.strip()) or (short,))
@@ -95,6 +99,13 @@ class Evidence(Struct, frozen=True, omit_defaults=True, gc=False):
     """The labelled post that `text` quotes, if any."""
 
 
+class Shown(Struct, frozen=True):
+    """What a verdict told the person who then labelled its post."""
+
+    related: bool
+    confidence: float
+
+
 class Verdict(Struct, frozen=True, gc=False):
     company: str
     post: Post
@@ -111,6 +122,10 @@ class Verdict(Struct, frozen=True, gc=False):
     def confidence(self) -> float:
         """The probability that `related` is right."""
         return self.probability if self.related else 1 - self.probability
+
+    @property
+    def shown(self) -> Shown:
+        return Shown(self.related, self.confidence)
 
     def overruled(self, related: bool) -> "Verdict":
         """The verdict once a person has labelled its post."""
@@ -146,11 +161,9 @@ class Label(Struct, frozen=True):
     random: bool = False
     """Whether the post was drawn at random, so that the answer says something about the whole stream."""
     replaces: "Label | None" = None
-    asked: bool = False
-    """Whether review chose the post. A label that is neither this nor random was volunteered."""
-    shown: float | None = None
-    """The probability of the verdict that the post had, if it had one."""
+    shown: Shown | None = None
+    """The verdict that it was volunteered for. None if the post had none, or if the label was asked for."""
 
     @property
-    def volunteered(self) -> bool:
-        return not (self.random or self.asked)
+    def disputes(self) -> bool:
+        return bool(self.shown and self.shown.related != self.related)

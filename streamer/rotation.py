@@ -1,6 +1,7 @@
 """Finding a place in a file again, after logrotate may have renamed the file or copied and emptied it."""
 
 import os
+import re
 from pathlib import Path
 from typing import BinaryIO
 from zlib import crc32
@@ -8,6 +9,7 @@ from zlib import crc32
 from msgspec import Struct
 
 _MARK = 1024
+_NUMBER = re.compile(r"\d+")
 
 
 class Spot(Struct, frozen=True):
@@ -49,3 +51,11 @@ def _open_at(path: Path, spot: Spot) -> BinaryIO | None:
         return None
     file.seek(spot.offset)
     return file
+
+
+def next_rotated(rotated: Path) -> Spot | None:
+    """The start of the file that was rotated away after this one. Its name differs only in its numbers."""
+    pattern, written = _NUMBER.sub("0", rotated.name), rotated.stat().st_mtime_ns
+    others = (each.stat() for each in rotated.parent.iterdir() if _NUMBER.sub("0", each.name) == pattern)
+    newer = [(each.st_mtime_ns, each.st_ino) for each in others if each.st_mtime_ns > written]
+    return Spot(inode=min(newer)[1]) if newer else None

@@ -10,6 +10,7 @@ from streams import APPLE, ORANGE, Stream, actors
 from streamer.actors import learner, open_pipeline, roster, shares
 from streamer.messages import Label, Post
 from streamer.model import Classifier, Recipe
+from streamer.model.asking import Question
 from streamer.model.reading import Reader
 from streamer.sources import Delivery
 from streamer.sources.replay import replay
@@ -208,6 +209,16 @@ async def test_a_deletion_removes_the_text_everywhere_and_for_good(tmp_path, enc
         assert len(stored(played)) == 40
         assert played.store.statistics()["apple"].labels == 1
         assert not is_on_disk(played, "zyzzyva")
+
+
+async def test_a_label_is_a_correction_only_if_it_was_volunteered_against_the_verdict_that_was_shown(tmp_path):
+    async with actors(tmp_path) as played:
+        agreed, disputed, asked = await played.play(Stream().mix(3, "apple iphone"))
+        played.store.verdicts.mark_asked([Question(asked, random=False)])
+        answers = [(agreed.post, True), (disputed.post, False), (asked.post, False), (Post("apple", key="new"), False)]
+        played.store.labels.add([Label("apple", *each) for each in answers])
+        waiting = played.store.labels.waiting().values()
+        assert [(bool(each.shown), each.disputes) for each in waiting] == [(1, 0), (1, 1), (0, 0), (0, 0)]
 
 
 def is_on_disk(played, word):

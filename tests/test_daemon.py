@@ -1,6 +1,7 @@
 """`streamer run` in a process of its own, with real files, sockets and signals."""
 
 import json
+import os
 import random
 import resource
 import shutil
@@ -98,6 +99,21 @@ def test_both_files_may_be_rotated(site, start, rotation, running):
         start("run", site.config)
     site.wait_for_all()
     assert len(site.verdicts("out.jsonl.1")) == 10
+
+
+def test_every_file_that_was_rotated_during_a_stop_is_read_in_order(site, start):
+    daemon = start("run", site.config)
+    site.append(5)
+    site.wait_for_all()
+    daemon.stop()
+    for age in (3, 2, 1):
+        site.append(5)
+        rotated = (site.folder / "in.jsonl").rename(site.folder / f"in.jsonl.{age}")
+        os.utime(rotated, (time.time() - 100 * age,) * 2)
+    site.append(5)
+    start("run", site.config)
+    site.wait_for_all()
+    assert [each["id"] for each in site.verdicts()] == site.sent
 
 
 def test_kills_at_random_moments_lose_and_double_nothing(site, start):

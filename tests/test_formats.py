@@ -324,3 +324,28 @@ def test_any_content_gives_posts_with_distinct_keys_or_a_message(content, name):
         assert name in str(error)  # noqa: PT017
     else:
         assert len({post.key for post in posts}) == len(posts)
+
+
+@pytest.mark.parametrize(
+    ("name", "header", "usual", "odd"),
+    [
+        ("a.csv", "text,type,attachment\n", "apple {},Post,Photo", "apple {},Post,Link"),
+        ("a.csv", "Message,Type,Role\n", "apple {},Post,Admin", "apple {},Comment,User"),
+        ("a.csv", "", "apple {}", "Text"),
+        ("a.txt", "", "apple {}", "Review, link"),
+        ("a.txt", "", "apple {}", '{{"wow": 1}} apple'),
+    ],
+)
+def test_a_row_far_down_that_looks_like_a_header_or_like_json_is_a_post_like_the_rest(name, header, usual, odd):
+    rows = [(odd if number == 20 else usual).format(number) for number in range(30)]
+    texts = texts_of(header + "\n".join(rows), name)
+    assert (len(texts), texts[0]) == (30, "apple 0")
+
+
+def test_a_verdict_that_is_related_by_a_lower_threshold_is_a_label_only_once_it_is_changed(tmp_path):
+    verdict = {"text": "apple", "company": "apple", "probability": 0.3, "threshold": 0.1}
+    (path := tmp_path / "out.jsonl").write_text(
+        "".join(json.dumps(verdict | {"related": each}) + "\n" for each in (True, False))
+    )
+    rows = PostFile(path).rows(ROUTER.resolve, Problems(pytest.fail), own_keys=True)
+    assert [row.post.label for row in rows] == [None, False]

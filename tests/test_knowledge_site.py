@@ -15,8 +15,10 @@ from conftest import need_program
 from hypothesis import given
 from hypothesis import strategies as st
 from knowledge_sites import HTML, company_site, links, redirect, serve, wordnet  # noqa: F401
+from selectolax.lexbor import LexborHTMLParser
 
 from streamer.errors import ServiceError
+from streamer.formats.html import unformatted
 from streamer.knowledge.crawl import Crawl, Limits
 from streamer.knowledge.fetching import fetch, new_client
 from streamer.knowledge.guard import Guard, is_public
@@ -252,3 +254,8 @@ LEAVES = st.none() | st.integers() | st.sampled_from(["Corporation", ":", "a: "]
 def test_json_ld_of_any_shape_gives_only_text(value):
     found = with_json_ld(json.dumps({"@type": "Corporation", "tickerSymbol": value, "brand": value, "x": value}))
     assert all(isinstance(phrase, str) for phrase in found.phrases)
+
+
+def test_formatting_tags_that_are_left_open_do_not_multiply():
+    html = b"<p>" + b"".join(b"<b x=%d>" % number for number in range(200)) + b"<p>x" * 200
+    assert len(LexborHTMLParser(unformatted(html)).css("*")) < 1000

@@ -14,7 +14,7 @@ from streams import Stream
 
 from streamer.encoder import REPOSITORY
 from streamer.formats import read_companies
-from streamer.messages import Company, Label, Post
+from streamer.messages import Company, Label, Post, Shown
 from streamer.model import Classifier, Recipe, Router
 from streamer.model.semantic import examples
 from streamer.store.codec import changed_parts
@@ -55,16 +55,28 @@ def test_corrections_carry_over_to_posts_much_like_them_and_overturn_few_others(
     """They are all "no". As a fair sample, they would say that the name hardly ever means the company."""
     posts = [replace(post, label=None) for post in demo_posts("apple")]
     (before := semantic("apple")).follow(posts)
-    kept = [each.post for each in sorted(before.judge(posts), key=lambda each: each.probability) if each.related]
-    corrected, others = kept[:12:2], kept[12:]
+    kept = sorted((each for each in before.judge(posts) if each.related), key=lambda each: each.probability)
+    corrected, others = kept[:12:2], [each.post for each in kept[12:]]
 
-    def still_kept(texts, **how):
+    def still_kept(texts, *, volunteered=True):
         (classifier := semantic("apple")).follow(posts)
-        classifier.teach([Label("apple", post, False, **how) for post in corrected])
+        classifier.teach(
+            [Label("apple", each.post, False, shown=each.shown if volunteered else None) for each in corrected]
+        )
         return fmean(each.related for each in classifier.judge(texts))
 
-    assert still_kept([Post(f"{post.text} wow really") for post in corrected]) < 0.3
-    assert still_kept(others) > 0.95 > still_kept(others, asked=True)
+    assert still_kept([Post(f"{each.post.text} wow really") for each in corrected]) < 0.3
+    assert still_kept(others) > 0.95 > still_kept(others, volunteered=False)
+
+
+def test_labels_that_were_merged_can_all_be_taken_back(semantic, monkeypatch):
+    monkeypatch.setattr(examples, "MOST_EXAMPLES", 10)
+    classifier, labels = semantic("apple"), Stream().labels(12, "apple tablet", "apple orchard")
+    labels = [replace(each, shown=Shown(related=True, confidence=0.9)) for each in labels]
+    classifier.teach(labels)
+    classifier.teach([Label("apple", each.post, None, replaces=each) for each in labels])
+    taught = classifier.memory.taught
+    assert (taught.examples, taught.words.terms, taught.disputes, taught.labels) == ((), (), (0, 0), 0)
 
 
 def test_a_label_carries_over_to_a_post_with_other_words_and_is_quoted(semantic):

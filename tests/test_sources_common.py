@@ -8,13 +8,16 @@ from email.utils import formatdate
 
 import pytest
 import services
+import trio
 from rig import APPLE, Rig, serving, until
 
 from streamer.config import read_config
 from streamer.errors import ServiceError, SettingsError
+from streamer.formats.records import post_from
 from streamer.http import MOST_REPLY, open_service
 from streamer.messages import Company
-from streamer.sources import BlueskySource, JetstreamSource, MastodonSource, XSource
+from streamer.sources import BlueskySource, JetstreamSource, MastodonSource, Outlet, XSource
+from streamer.sources.polling import readable
 
 POLLED = {
     "x": (services.X, XSource, {"max_posts_per_day": 10**6}),
@@ -88,6 +91,14 @@ async def test_companies_can_change_while_it_runs(polled):
         await rig.settles()
     assert dropped not in rig.keys
     assert b"apple" not in rig.cursor
+
+
+async def test_a_broken_post_that_every_poll_shows_is_one_gap():
+    events, counted = trio.open_memory_channel(5)
+    outlet = Outlet("source", tuple, None, None, events)
+    for _ in range(3):
+        assert await readable(outlet, post_from, [{"id": 1}]) == []
+    assert counted.statistics().current_buffer_used == 1
 
 
 async def test_a_redirect_is_not_followed(polled, receiver):

@@ -68,13 +68,18 @@ def add(
     given = Company(name, clean(id), tuple(map(clean, alias)), url.strip(), clean(category), clean(description))
     saved = _saved_as(given, saved_companies(companies), by_name=not id)
     company = _merged(companies, saved, given, aliases_given=bool(alias)) if saved else given
+    if entity and company.gathered.entity not in ("", entity):
+        raise SettingsError(
+            f'{companies}: "{company.id}" was filled in from {company.gathered.entity}; delete its `entity`, and any '
+            "`aliases`, `category` and `description` that you did not write, then run this again"
+        )
     if homepage := given.url or company.url:
         company = replace(company, url=str(_web_address("--url", homepage)))
     plan = Plan(
         _web_address("--wikidata-url", wikidata_url),
         _web_address("--wikipedia-url", wikipedia_url),
         clean(contact),
-        entity,
+        entity or company.gathered.entity,
         skip,
         Limits(pages=max_pages, seconds=max_seconds),
         add_aliases=not alias and company.aliases == Company(company.name).aliases,

@@ -159,14 +159,16 @@ class Columns:
         return [each for each in values if re.fullmatch(r"-?[\d.,]+", each) and not self._understood("label", each)]
 
 
-def corrected(label: bool | None, related: str, probability: str, reason: str, *, has_verdict: bool) -> bool | None:
+def corrected(
+    label: bool | None, related: str, probability: str, reason: str, *, has_verdict: bool, threshold: float = 0.5
+) -> bool | None:
     """The label, or else `related` if the user has changed that: the rest of the verdict shows what it was."""
     if (now := answer(related)) is None:
         return label
     if said := re.match("(Un)?related\\b", reason, re.IGNORECASE):
         changed = now == bool(said[1])
     elif number := re.fullmatch(r"\s*(\d*[.,]?\d+(?:e-\d+)?)\s*(%?)\s*", probability, re.IGNORECASE):
-        changed = now != (float(number[1].replace(",", ".")) >= (50 if number[2] else 0.5))
+        changed = now != (float(number[1].replace(",", ".")) >= threshold * (100 if number[2] else 1))
     else:
         changed = not has_verdict
     if changed and label not in (None, now):

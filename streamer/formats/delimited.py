@@ -45,7 +45,7 @@ def _fit(rows: list[list[str]], delimiter: str, reading: Reading, *, is_table: b
     width, count = Counter(map(len, rows)).most_common(1)[0]
     prose = delimiter != "\t" and all(any(cell.startswith(" ") for cell in row[1:]) for row in rows if len(row) > 1)
     regular = width > 1 and count >= _REGULAR * len(rows) and (is_table or (count > 1 and not prose))
-    if known == 1 and not (is_table or regular or (place == 0 and len(rows[0]) == 1)):
+    if not (is_table or regular or (place == 0 and (known > 1 or len(rows[0]) == 1))):
         known = 0
     return known, width if regular or (known and len(rows[0]) > 1) else 0
 

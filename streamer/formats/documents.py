@@ -18,7 +18,7 @@ _CHUNK = 1 << 16
 _BETWEEN = re.compile(r"[\s,\[\]]*")
 _ASIDE = re.compile(r"\s*+(?:(?://|#|```)[^\n]*+\s*+)?")
 _LONGEST_TOKEN = 32
-_NATIVE = FIELDS | {"related", "probability", "evidence"}
+_NATIVE = FIELDS | {"related", "probability", "threshold", "evidence", "correction"}
 _WRAPPERS = ("data", "results", "items", "posts", "tweets")
 
 
@@ -102,7 +102,8 @@ class _Reader:
         if not (self._reading.teaching and "related" in record and "probability" in record):
             return post
         verdict = as_text(record["related"]), as_text(record["probability"]), ""
-        return replace(post, label=corrected(post.label, *verdict, has_verdict=True))
+        threshold = given if isinstance(given := record.get("threshold"), float) else 0.5
+        return replace(post, label=corrected(post.label, *verdict, has_verdict=True, threshold=threshold))
 
     def _others(self, value: Any) -> Iterator[Post | InputError]:
         from streamer.formats.services import posts_in

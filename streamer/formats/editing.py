@@ -100,6 +100,8 @@ def _edited(text: str, company: Company) -> str:
     if "gathered" not in table and any(lists.values()):
         table["gathered"] = tomlkit.table().add(tomlkit.comment(_NOTE))
     gathered: Table = table.get("gathered", {})
+    if (entity := lists.pop("entity")) != gathered.get("entity", ""):
+        gathered["entity"] = entity
     for key, phrases in lists.items():
         if list(phrases) != gathered.get(key, []):
             gathered[key] = _array(phrases, gathered.get(key))

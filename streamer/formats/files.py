@@ -34,7 +34,9 @@ _CHUNK = 1 << 16
 _HEAD_LINES = 200
 _JSON_SUFFIXES = (".json", ".jsonl", ".ndjson")
 _TABLE_SUFFIXES = (".csv", ".tsv")
-_JSON_LINE = re.compile(r'\s*\{\s*"')
+_JSON_LINE = re.compile(r'\s*\{\s*"[^"]*"\s*:')
+_MOST_BROKEN = 5
+"""Lines before the first that is JSON. After more, the file is text that quotes some."""
 _DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile)
 
 
@@ -189,7 +191,7 @@ class PostFile:
         for line in lines:
             if head or line[1].strip():
                 head.append(line)
-            if not is_table and _JSON_LINE.match(line[1]):  # the lines before it were broken
+            if not is_table and len(head) <= _MOST_BROKEN and _JSON_LINE.match(line[1]):
                 return json_values(chain(head, lines), reading)
             if len(head) == 1 and weps.is_tweet(line[1]):
                 filled = (each for each in chain(head, lines) if each[1].strip())

@@ -16,6 +16,8 @@ Cells = tuple[int, list[Any] | InputError]
 HEAD_ROWS = 50
 """The header is looked for among this many."""
 
+_MOST_TITLES = 3
+"""Rows above the header that may be as wide as it is."""
 _SAMPLE_ROWS = 200
 _ONE_WORD = re.compile(r"\s*[\w.-]{1,60}\s*")
 
@@ -24,16 +26,27 @@ def find_header(rows: Sequence[list[Any]], text_column: str | None) -> tuple[int
     """How many known names the header has, and its place, if there is one that names the text.
 
     A title such as "Content, all" has fewer known names or cells than the header, and a cell that says "Tweet" comes
-    after a row that is as wide.
+    after rows that are as wide.
     """
-    found, widest = [], 0
+    best: tuple[int, int] | None = None
+    widths: list[int] = []
     for place, row in enumerate(rows):
         names = [name for cell in row if (name := as_text(cell).strip())]
         roles = roles_in(names) | ({"text", "chosen"} if chosen(names, text_column) else set())
-        if "text" in roles and (len(roles) > 1 or len(names) > widest or "text" in map(str.lower, names)):
-            found.append((len(roles), len(names), -place))
-        widest = max(widest, len(names))
-    return (max(found)[0], -max(found)[2]) if found else None
+        as_wide = sum(width >= len(names) for width in widths)
+        widths.append(len(names))
+        if "text" not in roles or as_wide > (_MOST_TITLES if _is_sure(names, len(roles)) else 0):
+            continue
+        known, above = best or (0, 0)
+        wider = len(names) > widths[above] and len(roles) >= known
+        below_a_title = len(roles) > known and place == above + 1 and not _is_sure(rows[above], known)
+        if not best or wider or below_a_title:
+            best = len(roles), place
+    return best
+
+
+def _is_sure(names: Sequence[Any], known: int) -> bool:
+    return known > 1 or any(as_text(name).strip().lower() == "text" for name in names)
 
 
 def take_head(rows: Iterator[Cells]) -> list[Cells]:

@@ -4,10 +4,10 @@ import zlib
 from importlib.metadata import version
 
 import httpx
-import trio
 from msgspec import Struct
 
 from streamer.errors import ServiceError
+from streamer.http import read_body
 
 ROBOT = "streamer"
 _TIMEOUT = httpx.Timeout(15, connect=5)
@@ -30,7 +30,7 @@ async def fetch(client: httpx.AsyncClient, url: httpx.URL, most_bytes: int, only
     try:
         async with client.stream("GET", url) as response:
             wanted = only in response.headers.get("content-type", only).lower()
-            return Reply(response, await _body(response, most_bytes) if wanted else b"")
+            return Reply(response, await read_body(response, most_bytes) if wanted else b"")
     except (httpx.HTTPError, httpx.InvalidURL, UnicodeError, zlib.error) as error:
         raise ServiceError(f"{shown(url)}: {_reason(error)}") from error
 
@@ -45,23 +45,3 @@ def _reason(error: BaseException | None) -> str:
 def shown(url: httpx.URL) -> str:
     """Without a password or a query."""
     return f"{url.scheme}://{url.netloc.decode()}{url.path}"[:200]
-
-
-async def _body(response: httpx.Response, most_bytes: int) -> bytes:
-    """httpx would inflate each chunk whole, and a chunk can grow a thousandfold."""
-    packed = response.headers.get("content-encoding", "").lower() in ("gzip", "x-gzip", "deflate")
-    inflater, body, broken = zlib.decompressobj(zlib.MAX_WBITS | 32), bytearray(), None
-    # Leaving the loop would abandon httpx's inner generators, whereas a cancellation unwinds them all.
-    with trio.CancelScope() as reading:
-        async for chunk in response.aiter_raw():
-            if reading.cancel_called:
-                continue
-            try:
-                body += inflater.decompress(chunk, most_bytes - len(body)) if packed else chunk
-            except zlib.error as error:
-                broken = error
-            if broken or max(len(body), response.num_bytes_downloaded) >= most_bytes:
-                reading.cancel()
-    if broken:
-        raise broken
-    return bytes(body[:most_bytes])

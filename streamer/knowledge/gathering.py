@@ -66,7 +66,7 @@ async def gather(company: Company, plan: Plan, report: Callable[[Finding], None]
 class _Gathering:
     def __init__(self, company: Company, plan: Plan, report: Callable[[Finding], None]) -> None:
         self._given, self._plan, self._report = company, plan, report
-        self._company = replace(company, gathered=Gathered())
+        self._company = replace(company, gathered=Gathered(entity=company.gathered.entity))
         self._found: dict[str, list[tuple[str, ...]]] = {field: [] for field in _MOST}
         self._unheard: set[Source] = set(plan.skip)
         self._entity: Entity | None = None
@@ -145,6 +145,7 @@ class _Gathering:
                 Finding("wikidata", "no item fits the name and the website; if one does, give --entity")
             )
         self._entity = entity
+        self._company = replace(self._company, gathered=replace(self._company.gathered, entity=entity.id))
         self._describe(entity.description, "")
         facts = await wikidata.read_facts(api, entity)
         self._describe("", facts.category)
@@ -160,6 +161,8 @@ class _Gathering:
             self._report(
                 Finding("wikipedia", f'the article "{title}" and those like it', self._keep("knowledge", phrases))
             )
+        else:
+            self._report(Finding("wikipedia", "no article was read, since it is found through the Wikidata item"))
 
     async def _read_disambiguation(self, api: MediaWiki) -> None:
         articles = await wikipedia.disambiguation(api, self._company)

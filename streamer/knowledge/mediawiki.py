@@ -1,7 +1,5 @@
 """A client for the API that Wikipedia and Wikidata share, with the manners that Wikimedia asks for."""
 
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
 from typing import Any, TypeVar
 
 import httpx
@@ -10,6 +8,7 @@ from msgspec import Struct
 from trio import sleep
 
 from streamer.errors import ServiceError
+from streamer.http import seconds_until
 from streamer.knowledge.fetching import fetch, shown
 
 T = TypeVar("T")
@@ -64,7 +63,7 @@ class MediaWiki:
             if status == httpx.codes.OK and not (error := self._decode(reply.body, _Envelope).error):
                 return self._decode(reply.body, kind)
             busy = error.code in ("maxlag", "ratelimited") if error else status in (429, 502, 503, 504)
-            wait = _seconds(reply.response.headers.get("retry-after", ""))
+            wait = max(0, seconds_until(reply.response.headers.get("retry-after", str(_USUAL_WAIT))))
             if not (busy and attempts_left and wait <= _LONGEST_WAIT):
                 break
             await sleep(wait)
@@ -93,12 +92,3 @@ class MediaWiki:
             return msgspec.json.decode(body, type=kind)
         except (msgspec.DecodeError, UnicodeError, RecursionError) as error:
             raise ServiceError(f"{shown(self._url)}: not a reply of the MediaWiki API ({error})") from error
-
-
-def _seconds(retry_after: str) -> float:
-    if retry_after.isdecimal():
-        return float(retry_after)
-    try:
-        return max(0, (parsedate_to_datetime(retry_after) - datetime.now(UTC)).total_seconds())
-    except (ValueError, TypeError):
-        return _USUAL_WAIT

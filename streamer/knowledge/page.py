@@ -10,6 +10,7 @@ import httpx
 from msgspec import Struct
 from selectolax.lexbor import LexborHTMLParser, LexborNode
 
+from streamer.formats.html import unformatted
 from streamer.knowledge.phrases import clean
 
 _MOST_TAGS = 20_000
@@ -19,7 +20,7 @@ _MOST_TEXT = 50_000
 _TAG = re.compile(rb"<[a-zA-Z]")
 _NOT_TEXT = "script, style, noscript, template, svg, iframe, select, button, label, [hidden], [aria-hidden=true]"
 _FURNITURE = "footer, dialog, [role=contentinfo], [role=dialog], div[id*=cookie i], div[id*=consent i]"
-_INLINE = {"b", "i", "u", "em", "strong", "span", "small", "sup", "sub", "abbr", "mark", "font", "wbr"}
+_INLINE = {"span", "sup", "sub", "abbr", "mark", "wbr"}
 _HEADINGS = {"title", "h1", "h2", "h3"}
 
 
@@ -35,6 +36,7 @@ class Page(Struct, frozen=True):
 def read_page(url: httpx.URL, html: bytes, charset: str | None = None) -> Page:
     if beyond := next(islice(_TAG.finditer(html), _MOST_TAGS, None), None):
         html = html[: beyond.start()]
+    html = unformatted(html)
     tree = LexborHTMLParser(html.decode(charset, "replace") if charset else html, encoding=True)
     meta = defaultdict(list)
     for node in tree.css("meta[content]"):

@@ -9,12 +9,12 @@ from msgspec.structs import replace
 from streamer.messages import Company, Label, Method, Post, Verdict
 from streamer.model.estimate import Estimate
 from streamer.model.learning import Learned, Lesson, Observation, learn
-from streamer.model.memory import Memory, is_disputed
+from streamer.model.memory import Memory
 from streamer.model.paper import Active, Basic, Relatedness
 from streamer.model.profile import basic_profile
 from streamer.model.reading import AUTHOR, Reader, Reading
 from streamer.model.scoring import Opinion, Scorer, ruled
-from streamer.model.semantic.examples import condensed
+from streamer.model.semantic.examples import condensed, take_back
 from streamer.model.semantic.prior import Coefficients, Description, shipped_coefficients
 from streamer.model.semantic.scorer import Semantic
 from streamer.model.semantic.vectors import Encoder
@@ -127,38 +127,26 @@ class Classifier:
         verdicts = self.judge([label.post for label in checks])
         answered = [(verdict, bool(label.related)) for verdict, label in zip(verdicts, checks, strict=True)]
         record = self.memory.record.checked(answered, self.memory.taught.labels)
-        volunteered = self._beside_their_verdicts([label for label in given if label.volunteered])
-        disputed = {key for key, each in volunteered.items() if is_disputed(*each)}
 
+        changes = [(label, reading.terms, 1) for label, reading in zip(given, readings, strict=True)]
         examples = {each.key: each for each in self.memory.taught.examples}
         new = iter(self.scorer.examples(given, readings) if isinstance(self.scorer, Semantic) else ())
         for label in labels:
-            if (old := examples.pop(label.post.key, None)) and old.labels > 1:
-                rest = replace(old.unquoted(), labels=old.labels - 1)
-                examples[rest.key] = rest
+            if old := label.replaces:
+                changes.append((old, terms := self.reader.read(old.post).terms, -1))
+                take_back(examples, label.post.key, bool(old.related), terms)
             if label.related is not None and (example := next(new, None)):
-                examples[example.key] = replace(example, disputed=float(example.key in disputed))
-        changes = [(label, reading.terms, 1) for label, reading in zip(given, readings, strict=True)]
-        changes += [
-            (old, self.reader.read(old.post).terms, -1) for old in filter(None, (label.replaces for label in labels))
-        ]
+                examples[example.key] = example
         taught = self.memory.taught.count(changes, condensed(list(examples.values())))
-        self.memory = replace(self.memory, taught=taught.disputing(list(volunteered.values())), record=record)
-
-    def _beside_their_verdicts(self, labels: Sequence[Label]) -> dict[str, tuple[float, bool]]:
-        """By key: the probability that the post was shown with, or else would be now, and the answer."""
-        now = iter(self.judge([label.post for label in labels if label.shown is None]))
-        return {
-            label.post.key: (next(now).probability if label.shown is None else label.shown, bool(label.related))
-            for label in labels
-        }
+        self.memory = replace(self.memory, taught=taught, record=record)
 
     def forget(self, posts: Sequence[Post]) -> None:
         """Drop all that could give a deleted post's text away. Its share in sums over many posts stays."""
         terms = {post.key: self.reader.read(post).terms for post in posts}
         self.memory = self.memory.unseen(terms)
-        if labelled := {post.key: terms[post.key] for post in posts if post.label is not None}:
-            self.memory = replace(self.memory, taught=self.memory.taught.unquoted(labelled))
+        if answers := {post.key: post.label for post in posts if post.label is not None}:
+            taught = self.memory.taught.unquoted({key: terms[key] for key in answers}, list(answers.values()))
+            self.memory = replace(self.memory, taught=taught)
 
     @property
     def scorer(self) -> Scorer:

@@ -72,29 +72,26 @@ class Taught(Struct, frozen=True, dict=True):
         """Add each label whose sign is 1, and take back each whose sign is -1."""
         signs, answers = [sign for _, _, sign in changes], [bool(label.related) for label, _, _ in changes]
         votes, volunteered = list(self.votes), list(self.volunteered)
+        beyond, could = self.disputes
         for label, _, sign in changes:
-            (volunteered if label.volunteered else votes)[not label.related] += sign * (1 if label.random else _CHOSEN)
+            (volunteered if label.shown else votes)[not label.related] += sign * (1 if label.random else _CHOSEN)
+            if label.shown:
+                beyond += sign * (label.disputes - (1 - label.shown.confidence))
+                could += sign * label.shown.confidence
         return Taught(
             labels=self.labels + sum(signs),
             votes=(max(0, votes[0]), max(0, votes[1])),
             volunteered=(max(0, volunteered[0]), max(0, volunteered[1])),
-            disputes=self.disputes,
+            disputes=(round(beyond, 6), round(could, 6)),
             related=self.related + sum(sign for sign, answer in zip(signs, answers, strict=True) if answer),
             words=self.words.add([terms for _, terms, _ in changes], signs, answers, most=_MOST_WORDS),
             examples=examples,
         )
 
-    def disputing(self, answered: Sequence[tuple[float, bool]]) -> "Taught":
-        """Compare volunteered labels with the probabilities that their posts had."""
-        foretold = sum(min(probability, 1 - probability) for probability, _ in answered)
-        disputed = sum(is_disputed(*each) for each in answered)
-        beyond, could = self.disputes
-        return replace(self, disputes=(beyond + disputed - foretold, could + len(answered) - foretold))
-
-    def unquoted(self, posts: Mapping[str, Terms]) -> "Taught":
+    def unquoted(self, posts: Mapping[str, Terms], answers: Sequence[bool]) -> "Taught":
         """Without the text of these labelled posts, by key, and without the terms that no other label has had."""
-        words = self.words.without(limits := _no_more_than(posts))
-        gone = limits.keys() - words.terms
+        words = self.words.add(list(posts.values()), [-1] * len(posts), answers, most=_MOST_WORDS)
+        gone = set(chain.from_iterable(posts.values())).difference(words.terms)
         examples = (each.unquoted() if each.key in posts else each for each in self.examples)
         kept = (replace(each, terms={t: v for t, v in each.terms.items() if t not in gone}) for each in examples)
         return replace(self, words=words, examples=tuple(kept))
@@ -127,7 +124,7 @@ class Memory(Struct, frozen=True):
 
     def unseen(self, posts: Mapping[str, Terms]) -> "Memory":
         """Without these posts of the stream, by key, and without those of their words that one author could supply."""
-        limits = _no_more_than(posts)
+        limits = {term: count + 0.001 for term, count in Counter(chain.from_iterable(posts.values())).items()}
         words, authors = self.learned.words.without(dict.fromkeys(limits, LEAST_POSTS)), self.learned.authors
         return replace(
             self,
@@ -135,12 +132,3 @@ class Memory(Struct, frozen=True):
             closed=tuple(seen for seen in self.closed if seen.key not in posts),
             window=tuple(seen for seen in self.window if seen.key not in posts),
         )
-
-
-def is_disputed(probability: float, answer: bool) -> bool:
-    return (probability >= 0.5) != answer
-
-
-def _no_more_than(posts: Mapping[str, Terms]) -> dict[str, float]:
-    """For each term, a count just above what these posts alone would give it."""
-    return {term: count + 0.001 for term, count in Counter(chain.from_iterable(posts.values())).items()}

@@ -29,10 +29,12 @@ class FileSink(Sink, tag="file", frozen=True, kw_only=True):
         try:
             await self._run(feed)
         except OSError as error:
-            raise ServiceError(f"cannot write to {self.path}: {error.strerror}") from error
+            raise ServiceError(f"cannot write to {self.path}: {error.strerror or error}") from error
 
     async def check(self) -> str:
-        if self.path.is_dir() or not os.access(self.path if self.path.exists() else self.path.parent, os.W_OK):
+        if self.path.exists() and not self.path.is_file():
+            raise ServiceError(f"{self.path} is not a plain file, which a sink needs to write each verdict once")
+        if not os.access(self.path if self.path.exists() else self.path.parent, os.W_OK):
             raise ServiceError(f"cannot write to {self.path}; check that its folder exists and is writable")
         return f"{self.path} can be written"
 

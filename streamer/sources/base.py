@@ -1,6 +1,7 @@
 """The contract between a source and the rest of the daemon."""
 
 import time
+from collections import deque
 from collections.abc import Callable, Mapping, Sequence
 from datetime import UTC, datetime
 from typing import TypeVar
@@ -46,7 +47,7 @@ class Outlet:
     ) -> None:
         self.name = name
         self._companies = companies
-        self.successes = 0
+        self.successes, self._bad_posts = 0, deque[int](maxlen=1000)
         self._cursor, self._deliveries, self._events = cursor, deliveries, events
 
     @property
@@ -61,8 +62,8 @@ class Outlet:
     async def deliver(self, posts: Sequence[Post], cursor: object, deleted: Sequence[str] = ()) -> trio.Event:
         """Call this after every success, even with no posts. It waits while the daemon is behind.
 
-        Each post needs its `key`, and one that is delivered twice is judged once. A deletion is a key, or the start
-        of many that ends in a slash. The event is set once all of it is on disk.
+        Each post needs its `key`, and one that is delivered twice is judged once. A deletion is a key, or that of
+        a Bluesky account. The event is set once all of it is on disk.
         """
         encoded = msgspec.json.encode(cursor)
         delivery = Delivery(posts, deleted, {cursor_note(self.name): encoded} if encoded != self._cursor else {})
@@ -85,6 +86,12 @@ class Outlet:
         """Posts that cannot be had. `reason` is a metric's label, so take it from a few fixed words."""
         log.warning("gap in the stream", source=self.name, reason=reason, detail=detail)
         await self._events.send(Gap(self.name, reason))
+
+    async def bad_post(self, record: object, problem: str) -> None:
+        """A gap, but only once, since a search may show the same record at every poll."""
+        if (mark := hash(repr(record))) not in self._bad_posts:
+            self._bad_posts.append(mark)
+            await self.gap("bad post", problem)
 
     async def capped(self, *, reached: bool) -> None:
         await self._events.send(Capped(self.name, reached))

@@ -12,7 +12,7 @@ from streamer.errors import InputError, ServiceError
 from streamer.formats.records import MOST_LINE, post_in_line
 from streamer.formats.toml import unreadable
 from streamer.messages import Company, Post
-from streamer.rotation import Spot, find
+from streamer.rotation import Spot, find, next_rotated
 from streamer.sources.base import Outlet, Source
 
 _POLL_SECONDS = 0.05
@@ -60,14 +60,16 @@ class FileSource(Source, tag="file", frozen=True, kw_only=True):
 
     def _read_on(self, cursor: Cursor) -> tuple[list[Post], list[tuple[str, str]], Cursor]:
         """A file that was rotated away is read to its end before the new one is begun."""
-        start_anew = Cursor(digest=cursor.digest)
         if not (file := find(self.path, cursor.spot)):
             self.path.stat()
-            return [], [("rotation", f"{self.path} was replaced or emptied; any unread end is lost")], start_anew
+            gap = "rotation", f"{self.path} was replaced or emptied; any unread end is lost"
+            return [], [gap], Cursor(digest=cursor.digest)
         posts, gaps = [], []
         with file:
+            rotated = file.name != str(self.path)
+            following = next_rotated(Path(file.name)) if rotated else None
             # Its writer may go on in the old file until it has written to the new one.
-            finished = file.name != str(self.path) and self.path.exists() and self.path.stat().st_size > 0
+            finished = bool(following) or (rotated and self.path.exists() and self.path.stat().st_size > 0)
             start = end = file.tell()
             number, digest, inside = cursor.line, cursor.digest, cursor.inside_long_line
             most = min(_MOST_LINES, int(self.rate / 10) + 1) if self.rate else _MOST_LINES
@@ -84,5 +86,5 @@ class FileSource(Source, tag="file", frozen=True, kw_only=True):
                 end, digest, inside = end + len(line), next_digest, (inside or too_long) and not whole
                 number += whole
             if finished and end == start:
-                return [], [], start_anew
+                return [], [], Cursor(following or Spot(), digest=cursor.digest)
             return posts, gaps, Cursor(Spot.at(file, end), number, digest, inside)

@@ -100,5 +100,5 @@ async def readable(outlet: Outlet, read: Callable[[Any], Post], records: Iterabl
         try:
             found.append((record, read(record)))
         except InputError as error:
-            await outlet.gap("bad post", str(error))
+            await outlet.bad_post(record, str(error))
     return found

@@ -6,7 +6,7 @@ from sqlite3 import Connection
 
 from msgspec.structs import replace
 
-from streamer.messages import Label, Post
+from streamer.messages import Label, Post, Shown, Verdict
 from streamer.store.codec import as_json, fingerprint, post_from
 from streamer.store.database import Database
 
@@ -56,8 +56,8 @@ class Labels:
 
 def waiting(db: Connection, company: str | None, now: float) -> dict[int, Label]:
     rows = db.execute(
-        """SELECT new.id, new.company, new.post, new.related, new.random, new.asked, new.shown,
-        old.post, old.related, old.random, old.asked, old.shown
+        """SELECT new.id, new.company, new.post, new.related, new.random, new.shown, new.confidence,
+        old.post, old.related, old.random, old.shown, old.confidence
         FROM labels AS new INDEXED BY labels_waiting LEFT JOIN labels AS old ON old.id = new.replaces
         JOIN companies ON companies.id = new.company AND companies.current
         WHERE new.due <= :now AND (:company IS NULL OR new.company = :company) ORDER BY new.id""",
@@ -69,9 +69,9 @@ def waiting(db: Connection, company: str | None, now: float) -> dict[int, Label]
     }
 
 
-def _label(company: str, post: str, related: int | None, random: int, asked: int, shown: float | None) -> Label:
-    answer = None if related is None else bool(related)
-    return Label(company, post_from(post), answer, bool(random), asked=bool(asked), shown=shown)
+def _label(company: str, post: str, related: int | None, random: int, shown: int | None, confidence: float) -> Label:
+    verdict = None if shown is None else Shown(bool(shown), confidence)
+    return Label(company, post_from(post), None if related is None else bool(related), bool(random), shown=verdict)
 
 
 def _identity(company: str, post: Post) -> dict[str, object]:
@@ -80,30 +80,34 @@ def _identity(company: str, post: Post) -> dict[str, object]:
 
 def _add(db: Connection, label: Label) -> bool:
     # The stored post has what a labels file may leave out, such as the author.
-    identity, post = _identity(label.company, label.post), replace(label.post, label=None)
-    query = f"SELECT post, drawn, asked, probability FROM verdicts WHERE {_SAME_POST} {_BY_KEY_FIRST}"
-    stored, drawn, asked, shown = db.execute(query, identity).fetchone() or ("", False, False, None)
-    if stored is None:
-        return False  # deleted at its source
-    if stored:
-        identity = _identity(label.company, post := post_from(stored))
+    post, random, shown = replace(label.post, label=None), label.random, None
+    query = f"SELECT post, probability, threshold, asked, drawn FROM verdicts WHERE {_SAME_POST} {_BY_KEY_FIRST}"
+    if row := db.execute(query, _identity(label.company, post)).fetchone():
+        stored, probability, threshold, asked, drawn = row
+        if stored is None:
+            return False  # deleted at its source
+        post, random = post_from(stored), random or bool(drawn)
+        if not (asked or probability is None):
+            shown = Verdict(label.company, post, probability, (), threshold).shown
+    identity = _identity(label.company, post)
     query = f"SELECT id, related, key, random FROM labels WHERE current AND {_SAME_POST} {_BY_KEY_FIRST}"
     old_id, old_related, key, was_random = db.execute(query, identity).fetchone() or (None, None, post.key, False)
     if old_related == label.related:
         return False
+    random = random or was_random
+    verdict = (shown.related, shown.confidence) if shown and not random else (None, None)
     db.execute("UPDATE labels SET current = 0 WHERE id = ?", (old_id,))
     db.execute(
-        """INSERT INTO labels (company, key, fingerprint, post, related, random, asked, shown, replaces)
+        """INSERT INTO labels (company, key, fingerprint, post, related, random, shown, confidence, replaces)
         VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)""",
         (
             label.company,
             key,
-            identity["fingerprint"],
+            fingerprint(post),
             as_json(replace(post, key=key)),
             label.related,
-            label.random or drawn or was_random,
-            label.asked or asked,
-            shown,
+            random,
+            *verdict,
             old_id,
         ),
     )

@@ -52,8 +52,8 @@ CREATE TABLE labels (
     post TEXT NOT NULL,
     related INTEGER,
     random INTEGER NOT NULL,
-    asked INTEGER NOT NULL,
-    shown REAL,                              -- the probability of the post's verdict at the time
+    shown INTEGER,                           -- the answer of the verdict that it was volunteered for, if it was
+    confidence REAL,                         -- of that verdict
     replaces INTEGER REFERENCES labels,
     current INTEGER NOT NULL DEFAULT 1,
     attempts INTEGER NOT NULL DEFAULT 0,

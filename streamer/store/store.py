@@ -8,13 +8,14 @@ from typing import Self, TypeVar
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from streamer.errors import StoreError
 from streamer.messages import Company, Label, Method, Post
 from streamer.model import Memory, Statistics
 from streamer.store import changes, companies, erasing, labels
 from streamer.store.browsing import Browsing
-from streamer.store.codec import memory_from
+from streamer.store.codec import changed_parts, memory_from
 from streamer.store.database import FILE_NAME, Database
 from streamer.store.notes import read_note, write_note
 from streamer.store.verdicts import Verdicts
@@ -63,9 +64,7 @@ class Store:
         with self.database.writing() as db:
             old = read_note(db, "setup", Setup)
             if old and old.method != "semantic" == setup.method:
-                # The paper's methods keep no vectors, so every label is learned again.
-                db.execute("DELETE FROM memories WHERE part = 'taught'")
-                db.execute("UPDATE labels SET replaces = NULL, due = iif(current AND related IS NOT NULL, 0, NULL)")
+                _learn_labels_again(db)
             write_note(db, "setup", setup)
 
     def companies(self) -> list[Company]:
@@ -141,3 +140,13 @@ class Store:
             return memory_from(dict(db.execute("SELECT part, value FROM memories WHERE company = ?", (company,))))
         except (msgspec.DecodeError, KeyError) as error:
             raise StoreError(f"{self.folder}: what {company} has learned cannot be read; restore a backup") from error
+
+
+def _learn_labels_again(db: Connection) -> None:
+    """The paper's methods keep no vectors. Each random label is also checked again, so the old checks go."""
+    db.execute("DELETE FROM memories WHERE part = 'taught'")
+    db.execute("UPDATE labels SET replaces = NULL, due = iif(current AND related IS NOT NULL, 0, NULL)")
+    for company, stored in db.execute("SELECT company, value FROM memories WHERE part = 'record'").fetchall():
+        unchecked = Memory(record=replace(memory_from({"record": stored}).record, checks=()))
+        value = changed_parts(Memory(), unchecked)["record"]
+        db.execute("REPLACE INTO memories VALUES (?, 'record', ?)", (company, value))

@@ -4,6 +4,7 @@ import re
 from typing import Any
 
 from streamer.errors import InputError
+from streamer.formats.html import unformatted
 from streamer.formats.records import MOST_TEXT
 from streamer.formats.services.parts import make_post, optional, required
 from streamer.messages import Post
@@ -43,7 +44,7 @@ def _read(html: str) -> tuple[str, list[str | None]]:
 
     if len(html) > 5 * MOST_TEXT or html.count("<") > _MOST_TAGS:
         raise InputError(f"a Mastodon status is limited to {MOST_TEXT:,} characters and {_MOST_TAGS:,} tags")
-    tree = LexborHTMLParser(html)
+    tree = LexborHTMLParser(unformatted(html.encode()))
     for node in tree.css("br, li, p, blockquote, pre, h1, h2, h3, h4"):
         node.insert_after("\n" if node.tag in ("br", "li") else "\n\n")
     links = [each.attributes["href"] for each in tree.css("a[href]") if not each.text().startswith(("#", "@"))]

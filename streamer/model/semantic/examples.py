@@ -42,6 +42,21 @@ def term_values(terms: Terms) -> dict[str, float]:
     return dict.fromkeys(terms, math.sqrt(_WORD_VARIANCE / max(1, len(terms) - len(others)))) | others
 
 
+def take_back(examples: dict[str, Example], key: str, related: bool, terms: Terms) -> None:
+    """Take one label out, in place. If it was merged into another's example, that is the one with its terms."""
+    if key not in examples:
+        merged = [each for each in examples.values() if each.related == related and (each.labels > 1 or not each.quote)]
+        if not merged:
+            return
+        host = max(merged, key=lambda each: len(each.terms.keys() & terms.keys()))
+    else:
+        host = examples[key]
+    del examples[host.key]
+    if host.labels > 1:
+        rest = replace(host.unquoted() if host.key == key else host, labels=host.labels - 1)
+        examples[rest.key] = rest
+
+
 def condensed(examples: Sequence[Example]) -> tuple[Example, ...]:
     """Merge examples that are alike and have the same label, until few enough remain. Every label still counts."""
     if len(examples) <= MOST_EXAMPLES:

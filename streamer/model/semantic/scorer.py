@@ -91,7 +91,15 @@ class Semantic:
         hunches[rows] = features.hunches(self._fine.weights)
         meanings = map(Meaning, vectors, hunches.tolist())
         return [
-            Example(label.post.key, _quote(reading), bool(label.related), meaning, hunch, term_values(reading.terms))
+            Example(
+                label.post.key,
+                _quote(reading),
+                bool(label.related),
+                meaning,
+                hunch,
+                term_values(reading.terms),
+                disputed=float(label.disputes),
+            )
             for label, reading, meaning, hunch in zip(labels, readings, meanings, rough_hunches.tolist(), strict=True)
         ]
 
