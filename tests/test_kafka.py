@@ -157,7 +157,8 @@ def test_a_company_takes_its_posts_labels_and_deletions_to_its_next_owner(group,
     workers = {name: start("run", group.config(name)) for name in "ab"}
     wait_shared(group, *workers.values())
     with group.follow("verdicts") as verdicts, group.follow("state") as state, group.follow("history") as history:
-        posts = [{"id": 1, "text": "apple iphone"}, {"id": 2, "text": "apple iphone zanzibar"}]
+        in_order = {"about": "apple"}
+        posts = [{"id": 1, "text": "apple iphone"} | in_order, {"id": 2, "text": "apple iphone zanzibar"} | in_order]
         group.send("posts", posts)
         wait_for(lambda: len(verdicts.values()) == 2)
 
@@ -189,7 +190,7 @@ def test_a_company_takes_its_posts_labels_and_deletions_to_its_next_owner(group,
         wait_for(lambda: labels_in(state) == {("apple", "kafka:1"): None, ("apple", "kafka:2"): False})
         assert memories_in(state)["apple"].taught.labels == 1
 
-        group.send("posts", [*posts, {"id": 2, "deleted": True}])
+        group.send("posts", [*posts, {"id": 2, "deleted": True} | in_order])
         wait_for(lambda: 2 not in shown(other), "the deletion")
         assert call(other, "POST", "posts", json={"id": 3, "text": "apple juice"}).is_success
         wait_for(lambda: verdicts.values()[-1]["id"] == 3)
