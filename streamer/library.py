@@ -17,13 +17,13 @@ from streamer.store import Setup
 from streamer.store.codec import fingerprint
 
 
-def recipe_for(setup: Setup) -> Recipe:
+def recipe_for(setup: Setup, *, apart: bool = False) -> Recipe:
     """Loads the encoder if the method needs it."""
     if setup.method != "semantic":
         return Recipe(setup.method, learn=setup.learn)
-    from streamer.encoder import MiniLM  # onnxruntime is slow to import
+    from streamer.encoder import MiniLM  # the paper's methods need not wait for its libraries
 
-    return Recipe(setup.method, MiniLM(Path(setup.encoder) if setup.encoder else None), setup.learn)
+    return Recipe(setup.method, MiniLM(Path(setup.encoder) if setup.encoder else None, apart=apart), setup.learn)
 
 
 class Filter:

@@ -1,22 +1,26 @@
 """The default method, with the real encoder, on the demo's model-written posts."""
 
+import os
 import random
+import select
 import shutil
+import signal
 from pathlib import Path
 from statistics import fmean
 
 import msgspec
 import pytest
-from conftest import ROOT, streamer
+from conftest import PATIENCE_SECONDS, ROOT, streamer, wait_for
 from huggingface_hub import try_to_load_from_cache
 from msgspec.structs import replace
 from streams import Stream
 
-from streamer.encoder import REPOSITORY
+from streamer.encoder import REPOSITORY, MiniLM
 from streamer.formats import read_companies
 from streamer.messages import Company, Label, Post, Shown
 from streamer.model import Classifier, Recipe, Router
 from streamer.model.semantic import examples
+from streamer.model.semantic.vectors import passage
 from streamer.store.codec import changed_parts
 
 COMPANIES = {company.id: company for company in read_companies(ROOT / "config/demo-companies.toml")}
@@ -185,3 +189,18 @@ def test_corrections_that_all_say_no_do_not_make_common_mentions_rare(semantic):
     unrelated, related = ([post for post in posts if post.label is side] for side in (False, True))
     classifier.teach([Label("apple", post, post.label) for post in [*unrelated[:15], related[0]]])
     assert classifier.scorer.threshold == 0.5
+
+
+def test_the_encoder_gives_the_same_in_a_process_of_its_own(encoder):
+    passages = [passage(encoder, f"Number {number} bought an", "Apple", "phone") for number in range(30)]
+    assert (MiniLM(apart=True).encode(passages) == encoder.encode(passages)).all()
+
+
+def test_a_replay_that_is_killed_leaves_no_encoder_behind(encoder, start):
+    replay = start("replay", *DEMO, "--rate", 5)
+    wait_for(lambda: replay.out)
+    (child,) = Path(f"/proc/{replay.process.pid}/task/{replay.process.pid}/children").read_text().split()
+    ended = os.pidfd_open(int(child))
+    replay.stop(signal.SIGKILL)
+    assert select.select([ended], [], [], PATIENCE_SECONDS)[0]
+    os.close(ended)

@@ -94,7 +94,7 @@ def replay(
         stack.enter_context(store.database.alone())
         old = store.setup()
         setup = Setup(method or old.method, str(encoder.resolve()) if encoder else old.encoder, not no_learning)
-        recipe = recipe_for(setup)
+        recipe = recipe_for(setup, apart=True)
         store.set_setup(setup)
         if described:
             store.set_companies(described)

@@ -1,20 +1,19 @@
-"""The sentence encoder: MiniLM in 8 bits on onnxruntime, fetched once and checked against known hashes."""
+"""MiniLM in 8 bits, fetched once and checked against known hashes."""
 
 import hashlib
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import lru_cache
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
 import numpy as np
-import onnxruntime
 from platformdirs import user_cache_path
 from rich.console import Console
 from rich.progress import track
 from tokenizers import Tokenizer
 
+from streamer.encoder.network import Network, NetworkApart
 from streamer.errors import EncoderError
 from streamer.model.odds import Array
 from streamer.model.semantic.vectors import WIDTH, Passage, unit
@@ -25,48 +24,34 @@ _SHA256 = {
     _TOKENIZER: "da0e79933b9ed51798a3ae27893d3c5fa4a201126cef75586296df9b4d2c62a0",
     _MODEL: "afdb6f1a0e45b715d0bb9b11772f032c399babd23bfc31fed1c170afc848bdb1",
 }
-_START, _END = 101, 102
 _OTHERWISE = "name a folder that holds the model with --encoder, or use --method active, which needs no download"
-_REMEMBERED = 4096
 _SHARE = 12
 """Passages that are worth handing to another thread."""
 _TABLE_BATCH = 64
 
 
 class MiniLM:
-    """Reads the model from `folder`, or else from the model hub's cache, downloading it the first time."""
+    """Reads the model from `folder`, or else from the model hub's cache, downloading it the first time.
 
-    def __init__(self, folder: Path | None = None) -> None:
-        tokenizer = Tokenizer.from_file(str(_checked(_TOKENIZER, folder)))
+    `apart` runs the network in a process of its own, which is faster beside busy models and takes more memory.
+    """
+
+    def __init__(self, folder: Path | None = None, *, apart: bool = False) -> None:
+        tokens, self._model = _checked(_TOKENIZER, folder), _checked(_MODEL, folder)
+        self._network = NetworkApart(self._model) if apart else Network(self._model)
+        tokenizer = Tokenizer.from_file(str(tokens))
         tokenizer.padding = tokenizer.truncation = None
         self._tokenizer = tokenizer.compile()
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = 1  # a post on each core is faster than a post shared between them
-        self._session = onnxruntime.InferenceSession(_checked(_MODEL, folder), options, ["CPUExecutionProvider"])
         self._cores = ThreadPoolExecutor(os.cpu_count(), "encoder")
-        self._encode_one: Callable[[Passage], Array] = lru_cache(_REMEMBERED)(self._encode_uncached)
         self.table = self._load_table()
 
     def tokens(self, text: str) -> tuple[int, ...]:
         return tuple(self._tokenizer.encode(text, add_special_tokens=False, encode_special_tokens=True).ids)
 
     def encode(self, passages: Sequence[Passage]) -> Array:
-        # One at a time: the 8-bit model scales each batch as a whole, so a post's vector would depend on the others.
         shares = [passages[start : start + _SHARE] for start in range(0, len(passages), _SHARE)]
         spread = self._cores.map if len(shares) > 1 else map
-        encoded = [row for share in spread(lambda share: list(map(self._encode_one, share)), shares) for row in share]
-        return unit(np.reshape(encoded, (-1, 2, WIDTH)))
-
-    def _encode_uncached(self, passage: Passage) -> Array:
-        hidden = self._run([(*passage.before, *passage.name, *passage.after)])[0]
-        at_name = hidden[1 + len(passage.before) :][: len(passage.name)]
-        return np.stack([hidden.sum(0), at_name.sum(0)])
-
-    def _run(self, rows: Sequence[Sequence[int]]) -> Array:
-        ids = np.array([(_START, *row, _END) for row in rows], np.int64)
-        inputs = {"input_ids": ids, "attention_mask": np.ones_like(ids), "token_type_ids": np.zeros_like(ids)}
-        hidden: Array = self._session.run(None, inputs)[0]
-        return hidden
+        return unit(np.concatenate([np.zeros((0, 2, WIDTH)), *spread(self._network.sums, shares)]))
 
     def _load_table(self) -> Array:
         folder = Path(os.environ.get("STREAMER_CACHE") or user_cache_path("streamer"))
@@ -87,8 +72,8 @@ class MiniLM:
         """Each token's vector when it is encoded alone, less what all tokens share."""
         ids = [[token] for token in range(self._tokenizer.get_vocab_size())]
         batches = [ids[start : start + _TABLE_BATCH] for start in range(0, len(ids), _TABLE_BATCH)]
-        console = Console(stderr=True)
-        done = self._cores.map(lambda batch: self._run(batch).mean(1), batches)
+        console, network = Console(stderr=True), Network(self._model)
+        done = self._cores.map(lambda batch: network.run(batch).mean(1), batches)
         table = np.vstack(list(track(done, "Preparing the encoder, once", len(batches), console=console)))
         return unit(table - table.mean(0))
 
