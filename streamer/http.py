@@ -207,11 +207,11 @@ def _wait(headers: Mapping[str, str], *, refused: bool) -> float:
     return min(_LONGEST_WAIT, max([0, *map(seconds_until, filter(None, moments))]))
 
 
-def seconds_until(moment: str) -> float:
+def seconds_until(moment: str, otherwise: float = 0) -> float:
     """A number of seconds, a Unix time (X and Bluesky), an ISO 8601 time (Mastodon) or an HTTP date."""
     with suppress(ValueError):
         return number if (number := float(moment)) < 1e9 else number - time.time()
     for parse in (datetime.fromisoformat, parsedate_to_datetime):
         with suppress(ValueError, OverflowError):
             return parse(moment).timestamp() - time.time()
-    return 0
+    return otherwise

@@ -63,7 +63,7 @@ class MediaWiki:
             if status == httpx.codes.OK and not (error := self._decode(reply.body, _Envelope).error):
                 return self._decode(reply.body, kind)
             busy = error.code in ("maxlag", "ratelimited") if error else status in (429, 502, 503, 504)
-            wait = max(0, seconds_until(reply.response.headers.get("retry-after", str(_USUAL_WAIT))))
+            wait = max(0, seconds_until(reply.response.headers.get("retry-after", ""), _USUAL_WAIT))
             if not (busy and attempts_left and wait <= _LONGEST_WAIT):
                 break
             await sleep(wait)
