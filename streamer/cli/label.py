@@ -17,7 +17,7 @@ from streamer.formats import PostFile, Problems
 from streamer.messages import Label, Post, Verdict
 from streamer.model import Router
 from streamer.store import Selection, Store
-from streamer.text import counted
+from streamer.text import counted, single_spaced
 
 _WITH_EXPONENT = re.compile(r"\d(?:[.,]\d{1,20})?E\+?\d\d", re.IGNORECASE)
 _LONG = re.compile(r"\d{16,40}")
@@ -81,7 +81,7 @@ def count_untaught(store: Store, posts: Sequence[Post]) -> int:
     for post in posts:
         try:
             company = router.only(replace(post, company=post.company or labelled.get(post.key)))
-            typed[company, post.id, " ".join(post.text.split())] = post
+            typed[company, post.id, single_spaced(post.text)] = post
         except InputError:
             unclear += 1
     labels = with_whole_ids([Label(company, post, post.label) for (company, *_), post in typed.items()], store)
@@ -106,7 +106,7 @@ def with_whole_ids(labels: Sequence[Label], store: Store) -> list[Label]:
 
 
 def _words(about: Label | Verdict) -> tuple[str, str]:
-    return about.company, " ".join(about.post.text.split())
+    return about.company, single_spaced(about.post.text)
 
 
 def _rounded(post: Post) -> tuple[Decimal, Decimal] | None:

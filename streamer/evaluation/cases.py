@@ -11,6 +11,7 @@ from streamer.errors import InputError
 from streamer.formats import PostFile, Problems
 from streamer.messages import Company, Post
 from streamer.model import Router
+from streamer.text import single_spaced
 
 AMBIGUOUS = (0.1, 0.9)
 """The shares of related posts between which a name counts as ambiguous."""
@@ -132,4 +133,4 @@ def _identities(post: Post) -> Iterator[tuple[str, ...]]:
 
 
 def _words(post: Post) -> str:
-    return " ".join(post.text.split())
+    return single_spaced(post.text)

@@ -38,7 +38,7 @@ class Taught(Struct, frozen=True, dict=True):
     words: WordCounts = WordCounts()
     examples: tuple[Example, ...] = ()
 
-    @property
+    @cached_property
     def bias(self) -> float:
         """From 0 if volunteered labels look like a fair sample, to 1 if they only ever correct a verdict."""
         return float(np.interp(self.disputes[0] / max(self.disputes[1], 1e-9), _ONLY_MISTAKES, (0, 1)))

@@ -12,7 +12,7 @@ from streamer.store.codec import as_json, evidence_from, fingerprint, post_from
 EXPIRED_AT_ONCE = 2000
 
 _ACCOUNT = re.compile(r"bluesky:at://[^/]+/")
-_TAUGHT = "SELECT company, key, post, related, current FROM labels WHERE fingerprint IS NOT NULL AND"
+_TAUGHT = "SELECT company, key, post, related FROM labels WHERE current AND fingerprint IS NOT NULL AND"
 _THIS = "WHERE key = :key AND +company = :company"
 
 
@@ -24,7 +24,7 @@ def holders(db: Connection, deletions: Sequence[str], coming: Sequence[tuple[str
     keys, accounts = set(deletions), tuple(filter(_ACCOUNT.fullmatch, deletions))
     held = {(company, post.key): post for company, post in coming if post.key in keys or post.key.startswith(accounts)}
     ranges = [(each, each) for each in keys] + [(each, each + "\U0010ffff") for each in accounts]
-    taught: list[tuple[str, str, str, int | None, int]] = []
+    taught: list[tuple[str, str, str, int | None]] = []
     for keys_from_to in sorted(ranges):
         stored = db.execute("SELECT company, key, post FROM verdicts WHERE key BETWEEN ? AND ?", keys_from_to)
         held |= {(company, key): post_from(post) for company, key, post in stored if post}
@@ -32,9 +32,8 @@ def holders(db: Connection, deletions: Sequence[str], coming: Sequence[tuple[str
     for (company, _), post in held.items():  # a label from a file has a key of its own
         taught += db.execute(f"{_TAUGHT} fingerprint = ? AND +company = ?", (fingerprint(post), company))
     held = {pair: replace(post, label=None) for pair, post in held.items()}
-    for company, key, labelled, related, current in taught:
-        if current:
-            held[company, key] = replace(post_from(labelled), label=None if related is None else bool(related))
+    for company, key, labelled, related in taught:
+        held[company, key] = replace(post_from(labelled), label=None if related is None else bool(related))
     return [(company, post) for (company, _), post in held.items()]
 
 
