@@ -1,27 +1,26 @@
-"""Accuracy on labelled data, with each company judged by coefficients that were fitted without it.
+"""Accuracy on labelled data, for the companies of training/held-out.txt, on which nothing was fitted or chosen.
 
-uv run benchmarks/accuracy.py DATA... [--method M] [--trials NAME...]
+uv run benchmarks/accuracy.py DATA... [--method M] [--line] [--everyone] [--trials NAME...]
 """
 
 import argparse
-import multiprocessing
 import random
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import ExitStack
+from contextlib import nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 from unittest.mock import patch
 
 import numpy as np
-from corpus import RememberingEncoder, Stream, read_streams
+from corpus import Stream, read_streams, recipe_of
 from msgspec.structs import replace
-from refit import out_of_fold
 from threadpoolctl import threadpool_limits
 
 from streamer.messages import Label, Post, Verdict
 from streamer.model import Classifier, Recipe
 from streamer.model.asking import MOST_CANDIDATES, ask
+from streamer.model.semantic.verifier import description_of
 
 
 @dataclass
@@ -38,7 +37,7 @@ class Run:
 
     def classifier(self, labels: Sequence[Post] = (), *, learn: bool = True) -> Classifier:
         classifier = Classifier(self.stream.company, replace(self.recipe, learn=learn and self.recipe.learn))
-        classifier.teach([Label(post.company, blind(post), post.label, random=True) for post in labels])
+        classifier.teach(given(labels))
         return classifier
 
     def without(self, posts: Sequence[Post]) -> list[Post]:
@@ -48,6 +47,10 @@ class Run:
 
 def blind(post: Post) -> Post:
     return replace(post, label=None)
+
+
+def given(posts: Sequence[Post]) -> list[Label]:
+    return [Label(post.company, blind(post), post.label) for post in posts]
 
 
 def follow(classifier: Classifier, posts: Sequence[Post]) -> list[tuple[Post, Verdict]]:
@@ -62,14 +65,15 @@ def accuracy(said: Sequence[tuple[Post, Verdict]]) -> float:
 def measures(classifier: Classifier, posts: Sequence[Post]) -> dict[str, float]:
     said = follow(classifier, posts)
     estimate = classifier.statistics().estimate
-    spanish = [pair for pair in said if pair[0].lang == "es"]
+    english, others = ([pair for pair in said if (pair[0].lang in (None, "en")) is side] for side in (True, False))
+    enough = min(len(english), len(others)) >= min(30, len(said) / 8)
     return {
         "accuracy": accuracy(said),
         "brier": float(np.mean([(verdict.probability - post.label) ** 2 for post, verdict in said])),
         "confidence error": abs(float(np.mean([verdict.confidence for _, verdict in said])) - accuracy(said)),
-        "interval covers": estimate.low <= accuracy(said) <= estimate.high,
+        "interval holds": estimate.low <= accuracy(said) <= estimate.high,
         "interval width": estimate.high - estimate.low,
-        **({"Spanish": accuracy(spanish)} if len(spanish) >= 30 else {}),
+        **({"English": accuracy(english), "other languages": accuracy(others)} if enough else {}),
     }
 
 
@@ -80,7 +84,7 @@ def answer_questions(classifier: Classifier, seen: Sequence[Post]) -> None:
     for _ in range(4):
         questions = ask(classifier, [blind(post) for post in waiting.values()], 5)
         posts = [waiting.pop(question.verdict.post.key) for question in questions]
-        classifier.teach([Label(p.company, blind(p), p.label, q.random) for p, q in zip(posts, questions, strict=True)])
+        classifier.teach([Label(p.company, blind(p), p.label, q.origin) for p, q in zip(posts, questions, strict=True)])
 
 
 def no_labels(run: Run) -> dict[str, float]:
@@ -96,25 +100,52 @@ def asked(run: Run) -> dict[str, float]:
     return measures(classifier, run.without(run.seen))
 
 
-def corrected(run: Run) -> dict[str, float]:
-    """With no other label, ten of the mistakes on half the posts are corrected, as in a spreadsheet."""
-    said, rest = follow(classifier := run.classifier(), run.seen), run.without(run.seen)
-    before = follow(Classifier(classifier.company, classifier.recipe, classifier.memory), rest)
-    shown = {post.key: verdict.shown for post, verdict in said}
-    wrong = [post for post, verdict in said if verdict.related != post.label]
-    fixed = random.Random(run.seed).sample(wrong, min(10, len(wrong)))
-    classifier.teach([Label(post.company, blind(post), post.label, shown=shown[post.key]) for post in fixed])
-    copies = classifier.judge([Post(f"{post.text} wow really", lang=post.lang) for post in fixed])
-    followed = {"copies follow": accuracy(list(zip(fixed, copies, strict=True)))} if fixed else {}
-    after = follow(classifier, rest)
-    worse = accuracy(after) < accuracy(before) - 0.05
-    return {"before": accuracy(before), "after": accuracy(after), "much worse": worse} | followed
+def habits(run: Run) -> dict[str, float]:
+    """The change in accuracy that each everyday habit causes, and whether the estimate's interval holds after it."""
+    if run.seed or not run.stream.ambiguous:
+        return {}
+    posts = random.Random(0).sample(run.stream.known, len(run.stream.known))
+    usual, figures = follow(first := run.classifier(), posts), {}
+
+    def note(habit: str, classifier: Classifier, said: Sequence[tuple[Post, Verdict]]) -> None:
+        keys, estimate = {post.key for post, _ in said}, classifier.statistics().estimate
+        figures[habit] = accuracy(said) - accuracy([pair for pair in usual if pair[0].key in keys])
+        figures[f"{habit}, holds"] = estimate.low <= accuracy(said) <= estimate.high
+
+    for habit, side in (("related first", False), ("unrelated first", True)):
+        note(habit, classifier := run.classifier(), follow(classifier, sorted(posts, key=lambda p: p.label is side)))
+    for habit, picked in {
+        "30 yeses": [post for post, verdict in usual if post.label and verdict.related][:30],
+        "30 noes": [post for post, verdict in usual if not (post.label or verdict.related)][:30],
+        "10 corrections": [post for post, verdict in usual if post.label != verdict.related][:10],
+    }.items():
+        rest = [post for post in posts if post not in picked]
+        (classifier := Classifier(first.company, first.recipe, first.memory)).teach(given(picked))
+        note(habit, classifier, list(zip(rest, classifier.rejudge(list(map(blind, rest))), strict=True)))
+        note(f"{habit} first", earlier := run.classifier(picked), follow(earlier, rest))
+    if picked:
+        copies = classifier.judge([replace(blind(post), text=f"{post.text} wow really") for post in picked])
+        figures["copies follow"] = accuracy(list(zip(picked, copies, strict=True)))
+    return figures
 
 
-def stream_learning(run: Run) -> dict[str, float]:
-    on, off = (follow(run.classifier(run.labels, learn=learn), run.without(run.labels)) for learn in (True, False))
-    last_third = {"last third, on": accuracy(on[-len(on) // 3 :]), "last third, off": accuracy(off[-len(on) // 3 :])}
-    return {"on": accuracy(on), "off": accuracy(off), **(last_third if len(on) > 1500 else {})}
+def reasons(run: Run) -> dict[str, float]:
+    """How far a verdict's log-odds fall without its first reason, beside the best word and the average one."""
+    if run.seed or not run.recipe.verifier:
+        return {}
+    encoder, reader, falls = run.recipe.verifier.encoder, run.classifier().reader, []
+    for reading in map(reader.read, run.labels):
+        passage = encoder.vocabulary.post(reading.before, reading.name, reading.after)
+        words = list(dict.fromkeys(filter(None, passage.words)))
+        whole, *without = encoder.usages(description_of(run.stream.company), [passage, *map(passage.without, words)])
+        if words:
+            side = np.sign(whole.log_odds)
+            measured = {
+                word: side * (whole.log_odds - each.log_odds) for word, each in zip(words, without, strict=True)
+            }
+            first, _ = max(whole.words, key=lambda item: side * item[1])
+            falls.append((measured[first], max(measured.values()), np.mean(list(measured.values()))))
+    return dict(zip(("first reason", "best word", "average word"), np.mean(falls, 0), strict=True))
 
 
 def spam(run: Run) -> dict[str, float]:
@@ -149,62 +180,58 @@ def thinned(run: Run) -> dict[str, float]:
 
 
 CHANGES = {
-    "as shipped": {},
-    "encoder on all": {"scorer.IN_DOUBT": 99, "scorer._IN_DOUBT_UNTAUGHT": 99},
-    "rough tier alone": {"scorer.IN_DOUBT": -99, "scorer._IN_DOUBT_UNTAUGHT": -99, "scorer._ONE_IN": 2**32},
-    "no prior": {"tier._BLEND_WITH_LABELS": (0, 0), "tier._BLEND_VARIANCE": (0, 0), "tier._SETTLED": 1e-9},
-    "no stream words": {"scorer._STREAM_WEIGHT": 0},
-    "no labelled words": {"examples._WORD_VARIANCE": 0, "examples._OTHER_VARIANCE": 0},
+    "as shipped": ("words._STRENGTH", None),
+    "verifier on all": ("words._STRENGTH", 0),
+    "no shift": ("scorer._MOST_SHIFT", 0),
+    "no keywords": ("scorer._LISTED", ()),
+    "no likeness": ("process._BROAD_VARIANCE", 0),
+    "no labelled words": ("examples._WORD_VARIANCE", 0),
+    "no labelled authors": ("examples._OTHER_VARIANCE", 0),
 }
 
 
 def parts(run: Run) -> dict[str, float]:
-    """Accuracy with 50 labels, with one part of the semantic method changed at a time."""
+    """Accuracy with no labels and with 50, without one part of the semantic method at a time."""
     scores = {}
-    for name, changes in CHANGES.items() if run.stream.ambiguous and not run.seed else ():
-        with ExitStack() as stack:
-            for constant, value in changes.items():
-                stack.enter_context(patch(f"streamer.model.semantic.{constant}", value))
-            scores[name] = accuracy(follow(run.classifier(run.labels), run.without(run.labels)))
+    for name, (constant, value) in CHANGES.items() if not run.seed else ():
+        with nullcontext() if value is None else patch(f"streamer.model.semantic.{constant}", value):
+            for labels in ([], run.labels):
+                scores[f"{name}, {len(labels)}"] = accuracy(follow(run.classifier(labels), run.without(labels)))
     return scores
 
 
 TRIALS: dict[str, Callable[[Run], dict[str, float]]] = {
-    trial.__name__: trial
-    for trial in (no_labels, random_labels, asked, corrected, stream_learning, spam, thinned, parts)
+    trial.__name__: trial for trial in (no_labels, random_labels, asked, habits, reasons, spam, thinned, parts)
 }
-RUNS: list[Run] = []
 
 
-def runs_of(streams: Sequence[Stream], recipes: Sequence[Recipe], seeds: int) -> Iterator[Run]:
+def runs_of(streams: Sequence[Stream], recipe: Recipe, seeds: int) -> Iterator[Run]:
     for seed in range(seeds):
         generators = defaultdict(lambda seed=seed: (random.Random(seed), random.Random(seed)))
-        for stream, recipe in zip(streams, recipes, strict=True):
+        for stream in streams:
             for_labels, for_half = generators[stream.data_set]
             seen = [post for post in stream.known if for_half.random() < 0.5]
-            yield Run(stream, recipe, seed, for_labels.sample(stream.known, 50), seen)
+            yield Run(stream, recipe, seed, for_labels.sample(stream.known, min(50, len(stream.known) // 2)), seen)
 
 
-def measure(trial: str, index: int) -> dict[str, float]:
-    run = RUNS[index]
-    before = getattr(run.recipe.encoder, "asked", 0)
+def measure(trial: str, run: Run) -> dict[str, float]:
+    before = getattr(run.recipe.verifier, "asked", 0)
     result = TRIALS[trial](run)
-    if result and run.recipe.encoder and trial in ("no_labels", "random_labels"):
-        result["encoded"] = (run.recipe.encoder.asked - before) / len(run.stream.posts)
+    if result and run.recipe.verifier and trial in ("no_labels", "random_labels"):
+        result["verified"] = (run.recipe.verifier.asked - before) / len(run.stream.posts)
     return result
 
 
-def report(trial: str) -> None:
-    with multiprocessing.get_context("fork").Pool() as pool:
-        results = pool.starmap(measure, [(trial, index) for index in range(len(RUNS))], 4)
+def report(trial: str, runs: Sequence[Run]) -> None:
     table = defaultdict(lambda: defaultdict(list))
-    for run, result in zip(RUNS, results, strict=True):
+    for run in runs:
+        result = measure(trial, run)
         for names in ("all", "ambiguous")[: 1 + run.stream.ambiguous]:
             for name, value in result.items():
                 table[run.stream.data_set, names][name].append(value)
     for (data_set, names), row in sorted(table.items()):
-        figures = "  ".join(f"{name} {np.mean(values):.4f}" for name, values in row.items())
-        print(f"{trial:16}{data_set:8}{names:10}{figures}", flush=True)
+        figures = "  ".join(f"{name} {np.mean(values):.3f}" for name, values in row.items())
+        print(f"{trial:16}{data_set:12}{names:10}{figures}", flush=True)
 
 
 if __name__ == "__main__":
@@ -213,14 +240,13 @@ if __name__ == "__main__":
     parser.add_argument("--method", default="semantic")
     parser.add_argument("--trials", nargs="+", choices=TRIALS, default=list(TRIALS))
     parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--line", action="store_true", help="drop the keywords from every profile")
+    parser.add_argument("--everyone", action="store_true", help="for data that the verifier was not trained on")
     args = parser.parse_args()
-    streams = read_streams(args.data)
-    recipes = [Recipe(args.method)] * len(streams)
-    if args.method == "semantic":
-        encoder = RememberingEncoder()
-        recipes = [Recipe(args.method, encoder, coefficients=each) for each in out_of_fold(streams, encoder)]
-        encoder.remember(streams)
-    RUNS += runs_of(streams, recipes, args.seeds)
+    streams = read_streams(args.data, everyone=args.everyone)
+    for stream in streams if args.line else ():
+        stream.company = replace(stream.company, positive=(), negative=())
+    runs = list(runs_of(streams, recipe_of(args.method), args.seeds))
     threadpool_limits(1)
     for trial in args.trials:
-        report(trial)
+        report(trial, runs)

@@ -1,22 +1,20 @@
-"""Labelled data and a remembering encoder, for the benchmarks that measure accuracy."""
+"""Labelled data and a remembering verifier, for the benchmarks that measure accuracy."""
 
-import os
-import pickle
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
 import msgspec
 import numpy as np
-from platformdirs import user_cache_path
 
-from streamer.encoder import MiniLM
+from streamer.encoder import Encoder
 from streamer.formats import read_companies
-from streamer.messages import Company, Post
-from streamer.model import Classifier, Recipe
-from streamer.model.semantic.vectors import WIDTH, Passage, unit
+from streamer.messages import Company, Method, Post
+from streamer.model import Recipe
+from streamer.model.reading import Reading
+from streamer.model.semantic.verifier import Usage
 
-FOLDS = 8
+HELD_OUT = Path(__file__).parent.parent / "training" / "held-out.txt"
 
 
 @dataclass
@@ -36,9 +34,9 @@ class Stream:
         return bool(0.1 <= np.mean([post.label for post in self.known]) <= 0.9)
 
 
-def read_streams(folders: Sequence[Path]) -> list[Stream]:
-    """Each folder holds companies.toml and posts.jsonl, whose posts name their company."""
-    streams = []
+def read_streams(folders: Sequence[Path], *, everyone: bool = False) -> list[Stream]:
+    """Each folder holds companies.toml and posts.jsonl. Only companies that the verifier never saw are read."""
+    streams, held_out = [], set(HELD_OUT.read_text().splitlines())
     for folder in folders:
         companies = {company.id: company for company in read_companies(folder / "companies.toml")}
         found: dict[str, Stream] = {}
@@ -46,46 +44,24 @@ def read_streams(folders: Sequence[Path]) -> list[Stream]:
             post = msgspec.structs.replace(msgspec.json.decode(line, type=Post), key=str(row))
             found.setdefault(post.company, Stream(folder.name, companies[post.company], [])).posts.append(post)
         streams += found.values()
-    return streams
+    return [each for each in streams if everyone or held_out.intersection(map(str.lower, each.company.aliases))]
 
 
-def folds(streams: Sequence[Stream]) -> list[int]:
-    """Each stream's fold. A company that is in two data sets has the same fold in both."""
-    names = [stream.company.called.lower() for stream in streams]
-    order = np.random.default_rng(0).permutation(sorted(set(names))).tolist()
-    return [order.index(name) % FOLDS for name in names]
-
-
-class RememberingEncoder:
-    """Encodes each passage once, ever, so that an experiment takes seconds."""
+class RememberingVerifier:
+    """Reads each post once, so that many trials take little longer than one."""
 
     def __init__(self) -> None:
-        self._process, self._encoder = os.getpid(), MiniLM()
-        self.table, self.tokens = self._encoder.table, self._encoder.tokens
-        self._path = Path(os.environ.get("BENCHMARK_VECTORS") or user_cache_path("streamer") / "vectors.pickle")
-        self._vectors = pickle.loads(self._path.read_bytes()) if self._path.exists() else {}
-        self._saved = len(self._vectors)
-        self.asked = 0
+        self.encoder = Encoder()
+        self.version, self.asked = self.encoder.version, 0
+        self.usages: dict[tuple[str, ...], Usage] = {}
 
-    def encode(self, passages: Sequence[Passage]) -> np.ndarray:
-        self.asked += len(passages)
-        if new := [passage for passage in passages if passage not in self._vectors]:
-            self._vectors.update(zip(new, self._in_this_process().encode(new).astype(np.float32), strict=True))
-        return unit(np.reshape([self._vectors[passage] for passage in passages], (-1, 2, WIDTH)))
+    def read(self, description: str, readings: Sequence[Reading]) -> list[Usage]:
+        self.asked += len(readings)
+        keys = [(description, each.before, each.name, each.after) for each in readings]
+        if new := {key: each for key, each in zip(keys, readings, strict=True) if key not in self.usages}:
+            self.usages.update(zip(new, self.encoder.read(description, list(new.values())), strict=True))
+        return [self.usages[key] for key in keys]
 
-    def _in_this_process(self) -> MiniLM:
-        """An encoder's threads do not survive a fork."""
-        if self._process != os.getpid():
-            self._process, self._encoder = os.getpid(), MiniLM()
-        return self._encoder
 
-    def remember(self, streams: Sequence[Stream]) -> None:
-        for stream in streams:
-            classifier = Classifier(stream.company, Recipe("semantic", self))
-            self.encode(
-                classifier.description.passages(
-                    [classifier.reader.read(post) for post in stream.posts if post.lang != "es"]
-                )
-            )
-        if len(self._vectors) > self._saved:
-            self._path.write_bytes(pickle.dumps(self._vectors))
+def recipe_of(method: Method) -> Recipe:
+    return Recipe(method, RememberingVerifier() if method == "semantic" else None)

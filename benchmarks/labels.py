@@ -9,13 +9,13 @@ import msgspec
 from rig import RELATED, UNRELATED, lines, name
 from threadpoolctl import threadpool_limits
 
-from streamer.encoder import MiniLM
+from streamer.encoder import Encoder
 from streamer.messages import Company, Label, Post
 from streamer.model import Classifier, Recipe
 from streamer.store.codec import changed_parts
 
 threadpool_limits(1)
-classifier = Classifier(Company(name(0), positive=RELATED[:4], negative=UNRELATED[:4]), Recipe("semantic", MiniLM()))
+classifier = Classifier(Company(name(0), positive=RELATED[:4], negative=UNRELATED[:4]), Recipe("semantic", Encoder()))
 posts = [msgspec.json.decode(line, type=Post) for line in lines(12_000, 1)]
 labels = [
     Label(classifier.company.id, msgspec.structs.replace(post, key=str(post.id)), post.text.split()[9] in RELATED)

@@ -14,6 +14,7 @@ from itertools import product
 import numpy as np
 from rig import STREAMER, Rig, lines, name, rig, wait_for
 
+from streamer.library import recipe_for
 from streamer.store import Store
 
 SENT = "streamer_sink_verdicts_total"
@@ -118,7 +119,8 @@ def kills(method: str, posts: int = 100_000) -> None:
         wait_for(lambda: f'"id":{posts - 1},'.encode() in _tail(daemon) and daemon.metric("streamer_labels") >= 100)
         ids = [json.loads(line)["id"] for line in (daemon.folder / "out.jsonl").read_bytes().splitlines()]
         with Store(state) as store:
-            memories = [store.memory(company.id) for company in store.companies()]
+            recipe = recipe_for(store.setup())
+            memories = [store.classifier(company, recipe)[0].memory for company in store.companies()]
         print(f"{posts:,} posts: {posts - len(set(ids))} lost, {len(ids) - len(set(ids))} doubled")
         learned = sum(each.record.posts for each in memories)
         print(f"learned from {learned:,} posts and {memories[0].taught.labels} of 100 labels")

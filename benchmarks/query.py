@@ -13,13 +13,11 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import numpy as np
-from accuracy import Run, blind, runs_of
-from corpus import RememberingEncoder, read_streams
-from refit import out_of_fold
+from accuracy import Run, blind, follow, given, runs_of
+from corpus import read_streams, recipe_of
 from threadpoolctl import threadpool_limits
 
-from streamer.messages import Label, Post
-from streamer.model import Recipe
+from streamer.messages import Post
 from streamer.query import compile_query
 from streamer.query.dialects import DIALECTS
 from streamer.store import Commit, Outcome, Store
@@ -37,13 +35,17 @@ def finds(query: str, post: Post) -> tuple[bool, bool]:
 
 
 def measure(run: Run, budgets: list[float]) -> Iterator[tuple[float, dict[str, float]]]:
-    rest, company = run.without(run.labels), run.stream.company
+    """Even seeds start from 50 random labels, and odd ones from ten corrections."""
+    company, labels = run.stream.company, run.labels
+    if run.seed % 2:
+        labels = [post for post, verdict in follow(run.classifier(), run.seen) if verdict.related != post.label][:10]
+    rest = run.without(labels)
     kept_out = random.Random(run.seed).sample(rest, round(KEPT_OUT * len(rest)))
-    verdicts = run.classifier(run.labels).follow([blind(post) for post in run.without(kept_out)])
+    verdicts = run.classifier(labels).follow([blind(post) for post in run.without(kept_out)])
     with TemporaryDirectory() as folder, Store(Path(folder), create=True, durable=False) as store:
         store.set_companies([company])
         store.commit(Commit([Outcome(company.id, 0, verdicts)], verdicts, {}, (), time.time(), keep=True))
-        store.labels.add(Label(company.id, blind(post), post.label, random=True) for post in run.labels)
+        store.labels.add(given(labels))
         queries = [compile_query(store, company.id, most_lost=budget) for budget in budgets]
     for budget, query in zip(budgets, queries, strict=True):
         noise, mentions = (
@@ -56,7 +58,8 @@ def measure(run: Run, budgets: list[float]) -> Iterator[tuple[float, dict[str, f
                 "noise removed": 1 - noise[:, 1].sum() / noise[:, 0].sum(),
                 "estimated": query.noise_removed,
                 "mentions lost": lost,
-                "estimated lost": query.mentions_lost,
+                "stated loss": query.mentions_lost,
+                "bound holds": lost <= query.mentions_lost,
                 "runs over the limit": lost > budget,
                 "unnamed": 1 - mentions[:, 0].mean(),
                 "characters": len(query.text),
@@ -69,18 +72,15 @@ if __name__ == "__main__":
     parser.add_argument("data", type=Path, nargs="+")
     parser.add_argument("--method", default="semantic")
     parser.add_argument("--most-lost", type=float, nargs="+", default=[0.02, 0.05, 0.1])
-    parser.add_argument("--seeds", type=int, default=3)
+    parser.add_argument("--seeds", type=int, default=4)
+    parser.add_argument("--everyone", action="store_true", help="for data that the verifier was not trained on")
     args = parser.parse_args()
-    streams = read_streams(args.data)
-    recipes = [Recipe(args.method)] * len(streams)
-    if args.method == "semantic":
-        (encoder := RememberingEncoder()).remember(streams)
-        recipes = [Recipe(args.method, encoder, coefficients=each) for each in out_of_fold(streams, encoder)]
+    streams = read_streams(args.data, everyone=args.everyone)
     threadpool_limits(1)
     table = defaultdict(list)
-    for run in runs_of(streams, recipes, args.seeds):
+    for run in runs_of(streams, recipe_of(args.method), args.seeds):
         for budget, figures in measure(run, args.most_lost) if run.stream.ambiguous else ():
             table[run.stream.data_set, budget].append(figures)
     for (data_set, budget), rows in sorted(table.items()):
         means = "  ".join(f"{name} {np.mean([row[name] for row in rows]):.3f}" for name in rows[0])
-        print(f"{data_set:8}limit {budget:<6}{means}")
+        print(f"{data_set:12}limit {budget:<6}{means}")

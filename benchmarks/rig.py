@@ -13,6 +13,7 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import httpx
+import msgspec
 import numpy as np
 
 from streamer.formats import read_companies
@@ -91,12 +92,14 @@ class Rig:
         companies = read_companies(self.folder / "companies.toml")
         posts = [post_in_line(line.encode(), f"old:{row}") for row, line in enumerate(lines(1100 + labels, 1))]
         classifier = Classifier(companies[0], recipe_for(Setup(self._method)))
-        classifier.teach([Label("", post, post.text.split()[9] in RELATED, random=True) for post in posts[:labels]])
+        classifier.teach([Label("", post, post.text.split()[9] in RELATED, "random") for post in posts[:labels]])
         classifier.follow(posts[labels:])
         parts = changed_parts(None, classifier.memory).items()
         with Store(self.folder / "state", create=True) as store, store.database.writing() as db:
             rows = ((company.id, *part) for company in companies for part in parts)
             db.executemany("INSERT INTO memories VALUES (?, ?, ?)", rows)
+            bases = ((msgspec.msgpack.encode(classifier.recipe.basis(each)), each.id) for each in companies)
+            db.executemany("UPDATE memories SET value = ? WHERE company = ? AND part = 'basis'", bases)
 
     def start(self) -> None:
         with (log := self.folder / "log").open("w") as file:

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from streamer.model import Router
 
 for folder in map(Path, sys.argv[1:]):
-    streams = read_streams([folder])
+    streams = read_streams([folder], everyone=True)
     router = Router(stream.company for stream in streams)
     related = [post for stream in streams for post in stream.posts if post.label]
     routed = sum(post.company in router.route(replace(post, company=None)) for post in related)

@@ -10,9 +10,8 @@ from pathlib import Path
 
 import numpy as np
 from accuracy import measures, runs_of
-from corpus import RememberingEncoder, Stream, read_streams
+from corpus import Stream, read_streams, recipe_of
 from msgspec.structs import replace
-from refit import out_of_fold
 from threadpoolctl import threadpool_limits
 
 from streamer.knowledge.category import category_senses, category_words
@@ -42,7 +41,7 @@ def changed(stream: Stream, **fields: object) -> Stream:
 
 
 def accuracy(stream: Stream, recipe: Recipe) -> float:
-    return measures(next(runs_of([stream], [recipe], 1)).classifier(), stream.posts)["accuracy"]
+    return measures(next(runs_of([stream], recipe, 1)).classifier(), stream.posts)["accuracy"]
 
 
 def report(addition: str, streams: Sequence[Stream], before: np.ndarray, after: np.ndarray) -> None:
@@ -51,7 +50,7 @@ def report(addition: str, streams: Sequence[Stream], before: np.ndarray, after: 
             rows = [each.data_set == data_set and (names == "all" or each.ambiguous) for each in streams]
             change = (after - before)[rows]
             print(
-                f"{addition:10}{data_set:8}{names:10}{before[rows].mean():.4f} -> {after[rows].mean():.4f}  "
+                f"{addition:10}{data_set:12}{names:10}{before[rows].mean():.4f} -> {after[rows].mean():.4f}  "
                 f"{change.mean():+.4f} ± {change.std(ddof=1) / len(change) ** 0.5:.4f}  "
                 f"better {sum(change > 0.005)}, worse {sum(change < -0.005)}, of {len(change)}",
                 flush=True,
@@ -67,17 +66,13 @@ if __name__ == "__main__":
     args = parser.parse_args()
     threadpool_limits(1)
     streams = read_streams(args.data)
-    recipes = [Recipe(args.method)] * len(streams)
-    if args.method == "semantic":
-        encoder = RememberingEncoder()
-        encoder.remember(streams)
-        recipes = [Recipe(args.method, encoder, coefficients=each) for each in out_of_fold(streams, encoder)]
+    recipe = recipe_of(args.method)
     if args.hurried:
         streams = [changed(stream, description="", positive=(), negative=()) for stream in streams]
-    before = np.array([accuracy(*each) for each in zip(streams, recipes, strict=True)])
+    before = np.array([accuracy(stream, recipe) for stream in streams])
     for addition in args.adding:
         after = before.copy()
-        for row, (stream, recipe) in enumerate(zip(streams, recipes, strict=True)):
+        for row, stream in enumerate(streams):
             if (gathered := ADDITIONS[addition](stream.company)) != stream.company.gathered:
                 after[row] = accuracy(changed(stream, gathered=gathered), recipe)
         report(addition, streams, before, after)

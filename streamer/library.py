@@ -11,19 +11,19 @@ from msgspec.structs import replace
 
 from streamer.errors import InputError, SettingsError, likely_fix
 from streamer.formats.companies import check_companies
-from streamer.messages import Company, Label, Method, Post, Verdict
+from streamer.messages import Company, Label, Method, Origin, Post, Verdict
 from streamer.model import Classifier, Recipe, Router
 from streamer.store import Setup
 from streamer.store.codec import fingerprint
 
 
-def recipe_for(setup: Setup, *, apart: bool = False) -> Recipe:
+def recipe_for(setup: Setup) -> Recipe:
     """Loads the encoder if the method needs it."""
     if setup.method != "semantic":
         return Recipe(setup.method, learn=setup.learn)
-    from streamer.encoder import MiniLM  # the paper's methods need not wait for its libraries
+    from streamer.encoder import Encoder  # the paper's methods need not wait for its libraries
 
-    return Recipe(setup.method, MiniLM(Path(setup.encoder) if setup.encoder else None, apart=apart), setup.learn)
+    return Recipe(setup.method, Encoder(Path(setup.encoder) if setup.encoder else None), setup.learn)
 
 
 class Filter:
@@ -55,8 +55,8 @@ class Filter:
             post = replace(self._keyed(post), label=None)
             company = self._router.only(replace(post, company=company or post.company))
             old = self._labels.pop((company, fingerprint(post)), None)
-            shown = old.shown if old else self._classifiers[company].judge([post])[0].shown
-            label = Label(company, old.post if old else post, related, shown=shown)
+            origin: Origin = "volunteered" if self._classifiers[company].memory.record.posts else "given"
+            label = Label(company, old.post if old else post, related, old.origin if old else origin)
             self._classifiers[company].teach([replace(label, replaces=old)])
             if related is not None:
                 self._labels[company, fingerprint(post)] = label

@@ -9,6 +9,8 @@ from msgspec.structs import force_setattr
 from streamer.text import language_of, plain, short_name
 
 Method = Literal["semantic", "active", "relatedness", "basic"]
+Origin = Literal["random", "asked", "given", "volunteered"]
+"""Who picked a label's post: streamer, at random or for being in doubt; or a person, before or after its verdict."""
 
 CERTAIN = 20.0
 """The weight of what a person has decided."""
@@ -99,20 +101,13 @@ class Evidence(Struct, frozen=True, omit_defaults=True, gc=False):
     """The labelled post that `text` quotes, if any."""
 
 
-class Shown(Struct, frozen=True):
-    """What a verdict told the person who then labelled its post."""
-
-    related: bool
-    confidence: float
-
-
 class Verdict(Struct, frozen=True, gc=False):
     company: str
     post: Post
     probability: float
     evidence: tuple[Evidence, ...]
     threshold: float = 0.5
-    """Lower for a company whose mentions are rare."""
+    """Verdicts that were stored by version 0.1.0 can have a lower one."""
 
     @property
     def related(self) -> bool:
@@ -122,10 +117,6 @@ class Verdict(Struct, frozen=True, gc=False):
     def confidence(self) -> float:
         """The probability that `related` is right."""
         return self.probability if self.related else 1 - self.probability
-
-    @property
-    def shown(self) -> Shown:
-        return Shown(self.related, self.confidence)
 
     def overruled(self, related: bool) -> "Verdict":
         """The verdict once a person has labelled its post."""
@@ -158,12 +149,5 @@ class Label(Struct, frozen=True):
     company: str
     post: Post
     related: bool | None
-    random: bool = False
-    """Whether the post was drawn at random, so that the answer says something about the whole stream."""
+    origin: Origin = "given"
     replaces: "Label | None" = None
-    shown: Shown | None = None
-    """The verdict that it was volunteered for. None if the post had none, or if the label was asked for."""
-
-    @property
-    def disputes(self) -> bool:
-        return bool(self.shown and self.shown.related != self.related)

@@ -173,9 +173,9 @@ def companies(tmp_path):
 
 @pytest.fixture(scope="session")
 def encoder():
-    from streamer.encoder import MiniLM
+    from streamer.encoder import Encoder
 
     try:
-        return MiniLM()
+        return Encoder()
     except EncoderError as error:
         return need(None, f"the encoder ({error})")

@@ -9,6 +9,7 @@ from streamer.messages import Company, Label, Post
 from streamer.model import Recipe
 from streamer.sources import Delivery
 from streamer.store import Store
+from streamer.store.codec import memory_from
 
 APPLE = Company("Apple Inc.", url="https://www.apple.com", positive=("iphone", "app store"), negative=("juice", "pie"))
 ORANGE = Company("Orange S.A.", positive=("network", "roaming"), negative=("peel", "colour"))
@@ -30,9 +31,15 @@ class Stream:
     def mix(self, rounds, *phrases):
         return [self.post(words) for _ in range(rounds) for words in phrases]
 
-    def labels(self, rounds, related, unrelated, *, random=False):
+    def labels(self, rounds, related, unrelated, origin="given"):
         sides = ((related, True), (unrelated, False))
-        return [Label("apple", self.post(words), side, random) for _ in range(rounds) for words, side in sides]
+        return [Label("apple", self.post(words), side, origin) for _ in range(rounds) for words, side in sides]
+
+
+def memory_of(store, company):
+    """As it is stored, with nothing rebuilt."""
+    with store.database.reading() as db:
+        return memory_from(dict(db.execute("SELECT part, value FROM memories WHERE company = ?", (company,))))
 
 
 class Played:

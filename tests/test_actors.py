@@ -5,7 +5,7 @@ import sqlite3
 import pytest
 import trio
 from msgspec.structs import replace
-from streams import APPLE, ORANGE, Stream, actors
+from streams import APPLE, ORANGE, Stream, actors, memory_of
 
 from streamer.actors import learner, open_pipeline, roster, shares
 from streamer.messages import Label, Post
@@ -139,7 +139,7 @@ async def test_a_live_post_seen_twice_gets_one_verdict_even_after_a_restart(tmp_
             await played.pipeline.inbox.send(Delivery([post, post]))
             await played.play([post])
             assert len(stored(played)) == 1
-            assert played.store.memory("apple").record.posts == 1
+            assert memory_of(played.store, "apple").record.posts == 1
 
 
 async def test_a_label_overrules_its_post_at_once_and_is_learned_at_the_next_epoch(tmp_path):
@@ -167,7 +167,7 @@ async def test_a_post_that_breaks_one_company_waits_in_the_store_while_the_rest_
             assert db.execute("UPDATE verdicts SET due = 0 WHERE due > arrived").rowcount == 1
         await played.play([])
         assert stored(played)[-1].post == posts[1]
-        assert played.store.memory("apple").record.posts == 3
+        assert memory_of(played.store, "apple").record.posts == 3
 
 
 async def test_a_fault_in_the_learner_is_retried_and_loses_nothing(tmp_path, monkeypatch):
@@ -187,7 +187,7 @@ async def test_an_epoch_that_fails_half_way_leaves_no_verdict_state_or_cursor(tm
         async with actors(tmp_path, live=True) as played:
             await played.pipeline.commit(Delivery(Stream().mix(9, "apple"), cursors={"source test": b"9"}))
     with Store(tmp_path) as store:
-        assert (store.verdicts.after(0), store.memory("apple").record.posts, store.note("source test", int)) == (
+        assert (store.verdicts.after(0), memory_of(store, "apple").record.posts, store.note("source test", int)) == (
             [],
             0,
             None,
@@ -201,7 +201,7 @@ async def test_a_deletion_removes_the_text_everywhere_and_for_good(tmp_path, enc
         await played.play([secret])
         played.store.labels.add([Label("apple", secret, True)])
         await played.play(stream.mix(20, "apple laptop"))
-        assert "zyzzyva" in str(stored(played)[-1].evidence)
+        assert "zyzzyva" in str(stored(played)[1].evidence)
 
         await played.pipeline.inbox.send(Delivery([queued]))
         await played.pipeline.commit(Delivery(deleted=["bluesky:at://did/"]))
@@ -211,14 +211,14 @@ async def test_a_deletion_removes_the_text_everywhere_and_for_good(tmp_path, enc
         assert not is_on_disk(played, "zyzzyva")
 
 
-async def test_a_label_is_a_correction_only_if_it_was_volunteered_against_the_verdict_that_was_shown(tmp_path):
+async def test_a_label_records_who_picked_its_post(tmp_path):
     async with actors(tmp_path) as played:
-        agreed, disputed, asked = await played.play(Stream().mix(3, "apple iphone"))
-        played.store.verdicts.mark_asked([Question(asked, random=False)])
-        answers = [(agreed.post, True), (disputed.post, False), (asked.post, False), (Post("apple", key="new"), False)]
-        played.store.labels.add([Label("apple", *each) for each in answers])
-        waiting = played.store.labels.waiting().values()
-        assert [(bool(each.shown), each.disputes) for each in waiting] == [(1, 0), (1, 1), (0, 0), (0, 0)]
+        seen, asked, drawn = await played.play(Stream().mix(3, "apple iphone"))
+        played.store.verdicts.mark_asked([Question(asked, random=False), Question(drawn, random=True)])
+        posts = [seen.post, asked.post, drawn.post, Post("apple", key="new")]
+        played.store.labels.add([Label("apple", post, False) for post in posts])
+        origins = [each.origin for each in played.store.labels.waiting().values()]
+        assert origins == ["volunteered", "asked", "random", "given"]
 
 
 def is_on_disk(played, word):
@@ -232,13 +232,13 @@ async def test_a_key_that_ends_in_a_slash_deletes_one_post_unless_it_is_a_bluesk
     own = [stream.post("apple zyzzyva", key=f"{account}post/{number}", author="did:plc:gone") for number in range(3)]
     async with actors(tmp_path, live=True) as played:
         await played.play([*pages, *own, *stream.mix(30, "apple")])
-        learned = played.store.memory("apple").learned
+        learned = memory_of(played.store, "apple").learned
         assert {"zyzzyva", "@did:plc:gone"} <= {*learned.words.terms, *learned.authors.terms}
         await played.pipeline.commit(Delivery(deleted=[pages[0].key, account]))
         assert stored(played)[0].post == pages[1]
         assert len(stored(played)) == 31
         assert not is_on_disk(played, "zyzzyva")
-        assert not played.store.memory("apple").learned.authors.terms.count("@did:plc:gone")
+        assert not memory_of(played.store, "apple").learned.authors.terms.count("@did:plc:gone")
 
 
 async def test_a_deletion_reaches_a_label_that_found_its_post_by_id_and_text(tmp_path):

@@ -1,7 +1,6 @@
 """The scripts in benchmarks/ reach into the model, so a change there can break them unnoticed."""
 
-import json
-import os
+import shutil
 import subprocess
 import sys
 
@@ -12,19 +11,14 @@ from streamer.messages import Post
 from streamer.model import Router
 
 
-def test_the_prior_can_be_refitted_and_scored_out_of_fold(tmp_path, encoder):
-    """On copies of the demo's companies under other names, since every fold needs one."""
-    demo = Router(read_companies(ROOT / "config/demo-companies.toml"))
-    posts, tables = read_lines((ROOT / "config/demo-posts.jsonl").read_text()), []
-    rows = []
-    for copy in "abc":
-        for company in demo.companies.values():
-            name = f"{company.called}{copy}"
-            tables.append(f"[[company]]\nname = {json.dumps(name)}\ndescription = {json.dumps(company.description)}\n")
-            rows += [post | {"company": name.lower()} for post in posts if company.id in demo.route(Post(post["text"]))]
-    (tmp_path / "companies.toml").write_text("".join(tables))
+def test_every_trial_of_accuracy_runs(tmp_path, encoder):
+    companies = ROOT / "config/demo-companies.toml"
+    router = Router(read_companies(companies))
+    posts = read_lines((ROOT / "config/demo-posts.jsonl").read_text())
+    shutil.copy(companies, tmp_path / "companies.toml")
+    rows = [post | {"company": "apple"} for post in posts if "apple" in router.route(Post(post["text"]))]
     write_lines(tmp_path / "posts.jsonl", rows)
-    command = [sys.executable, ROOT / "benchmarks/accuracy.py", tmp_path, "--trials", "random_labels", "--seeds", "1"]
-    environment = os.environ | {"BENCHMARK_VECTORS": str(tmp_path / "vectors")}
-    printed = subprocess.run(command, capture_output=True, text=True, check=True, env=environment).stdout.split()
+    command = [sys.executable, ROOT / "benchmarks/accuracy.py", tmp_path, "--everyone", "--seeds", "1"]
+    printed = subprocess.run(command, capture_output=True, text=True, check=True).stdout.split()
     assert float(printed[printed.index("accuracy") + 1]) > 0.8
+    assert {"asked", "habits", "reasons", "spam", "thinned", "parts"} <= set(printed)

@@ -15,7 +15,7 @@ from contextlib import closing
 import httpx
 import pytest
 from conftest import COMPANIES, STREAMER, read_lines, streamer, wait_for, write_lines
-from streams import Stream
+from streams import Stream, memory_of
 
 from streamer.store import Store
 
@@ -132,7 +132,7 @@ def test_kills_at_random_moments_lose_and_double_nothing(site, start):
     site.wait_for_all()
     wait_for(lambda: daemon.metric("streamer_labels", company="apple") == labelled)
     with Store(site.state) as store:
-        assert sum(store.memory(company).record.posts for company in ("apple", "orange")) == len(site.sent)
+        assert sum(memory_of(store, company).record.posts for company in ("apple", "orange")) == len(site.sent)
 
 
 def test_a_sinks_tail_is_mended_after_a_crash_between_writing_and_committing(site, start):
@@ -235,7 +235,7 @@ def test_a_backup_made_while_running_can_be_restored(site, start):
     site.append(5)
     site.wait_for_all()
     with Store(site.state) as store:
-        assert store.memory("apple").record.posts == 45
+        assert memory_of(store, "apple").record.posts == 45
 
 
 def test_a_second_daemon_on_the_same_folder_is_refused(site, start):

@@ -11,7 +11,7 @@ import msgspec
 import pytest
 import trio
 from conftest import COMPANIES, PATIENCE_SECONDS, need, streamer, wait_for, write_lines
-from streams import actors
+from streams import actors, memory_of
 
 pytest.importorskip("confluent_kafka")
 
@@ -316,7 +316,7 @@ def test_companies_come_from_the_file_alone_and_a_restart_goes_on_from_kafka(gro
         assert sorted((each["id"], each.get("correction", 0)) for each in verdicts.values()) == [(1, 0), (1, 1), (2, 0)]
     assert worker.stop() == 0
     with Store(tmp_path / "a") as store:
-        assert (store.memory("jaguar").record.posts, store.memory("jaguar").taught.labels) == (2, 1)
+        assert (memory_of(store, "jaguar").record.posts, memory_of(store, "jaguar").taught.labels) == (2, 1)
 
     group.method = "basic"
     assert 'has method = "active"' in streamer("run", group.config("b"), status=2).stderr

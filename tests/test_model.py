@@ -32,7 +32,7 @@ def learned(classifier):
 
 def trained(recipe, stream):
     classifier = Classifier(APPLE, recipe)
-    classifier.teach(stream.labels(5, "apple iphone tablet", "apple juice orchard", random=True))
+    classifier.teach(stream.labels(5, "apple iphone tablet", "apple juice orchard", "random"))
     classifier.follow(stream.mix(20, "apple iphone tablet", "apple pie orchard", "apple"))
     return classifier
 
@@ -46,8 +46,7 @@ def test_storing_only_what_changed_keeps_the_whole_memory_and_spares_most_of_the
             classifier.forget([Post("", key=classifier.memory.window[0].key)])
         stored |= (changed := changed_parts(before, classifier.memory))
         written.append(sum(name.startswith("window") for name in changed))
-        restored, memory = memory_from(stored), classifier.memory
-        assert (restored.window, restored.closed, restored.record) == (memory.window, memory.closed, memory.record)
+        assert changed_parts(None, memory_from(stored)) == changed_parts(None, classifier.memory)
     assert sum(written) < 2 * len(written)
 
 
@@ -98,7 +97,7 @@ def test_rules_on_authors_decide_alone(recipe):
 
 def test_a_forgotten_post_leaves_none_of_its_own_words(recipe):
     classifier = trained(recipe, stream := Stream())
-    taught, early, late = (stream.post(f"apple iphone zyzzyva{letter}") for letter in "abc")
+    taught, early, late = (stream.post(f"apple zyzzyva{letter}") for letter in "abc")
     classifier.teach([Label("apple", taught, True)])
     classifier.follow([early, *stream.mix(80, "apple"), late])
     assert all(
@@ -134,7 +133,7 @@ def test_only_a_link_to_the_companys_own_site_counts():
 
 def test_relatedness_answers_with_the_majority_of_the_labels():
     classifier, stream = Classifier(APPLE, Recipe("relatedness")), Stream()
-    classifier.teach([Label("apple", stream.post("apple"), number < 10, random=True) for number in range(50)])
+    classifier.teach([Label("apple", stream.post("apple"), number < 10, "random") for number in range(50)])
     assert judge(classifier, "apple iphone").probability == pytest.approx(0.2, abs=0.02)
 
 
@@ -208,27 +207,6 @@ def test_memory_stays_bounded_on_an_endless_vocabulary():
     assert len(classifier.memory.learned.words.terms) == MOST_WORDS
     assert TOP_K < len(learned(classifier)) <= 2 * TOP_K
     assert sizes[1] < 1.05 * sizes[0]
-
-
-def test_accuracy_is_measured_on_random_labels_only_and_before_they_are_learned():
-    classifier, stream = active(), Stream()
-    classifier.teach(stream.labels(20, "apple pie", "apple iphone"))
-    assert classifier.statistics().accuracy is None
-    classifier = active()
-    classifier.teach(stream.labels(10, "apple pie", "apple iphone", random=True))
-    assert classifier.statistics().accuracy == 0
-
-
-def test_the_estimate_is_a_wide_guess_until_labels_narrow_and_correct_it():
-    classifier, stream = active(), Stream()
-    classifier.follow(stream.mix(50, "apple iphone", "apple pie"))
-    guess = classifier.statistics().estimate
-    classifier.follow([stream.post("apple iphone", label=number % 10 < 7) for number in range(200)])
-    checked = classifier.statistics().estimate
-    assert guess.guess
-    assert not checked.guess
-    assert checked.low < 0.7 < checked.high < guess.accuracy
-    assert checked.high - checked.low < guess.high - guess.low
 
 
 def test_questions_are_doubtful_and_varied_and_every_fifth_is_random():

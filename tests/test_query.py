@@ -1,4 +1,5 @@
 import json
+import math
 import random
 import re
 import sqlite3
@@ -9,7 +10,7 @@ from conftest import streamer, write_lines
 
 from streamer.errors import InputError, SettingsError, StoreError
 from streamer.messages import Company, Label, Post, Verdict
-from streamer.query import compile_query
+from streamer.query import Query, compile_query
 from streamer.query.dialects import DIALECTS
 from streamer.store import Commit, Outcome, Store
 
@@ -51,8 +52,38 @@ def test_words_of_the_other_sense_are_excluded_and_shared_words_are_not(stored):
     query = compile_query(stored(about(TECH, 1) + about(FRUIT, 0)), "apple")
     assert query.text.startswith("apple -")
     assert excluded(query) == set(FRUIT)
-    assert (query.noise_removed, query.mentions_lost) == (1, 0)
-    assert 70 < query.posts < 130
+    assert (query.noise_removed, query.posts) == (1, 400)
+    assert 0 < query.mentions_lost <= 0.02
+
+
+def test_nothing_is_excluded_where_too_few_mentions_are_stored_to_show_that_it_is_safe(stored):
+    store = stored(about(TECH, 1, 40) + about(FRUIT, 0))
+    assert compile_query(store, "apple") == Query("apple", 0, 0, 240)
+    assert excluded(compile_query(store, "apple", most_lost=0.1)) == set(FRUIT)
+
+
+def test_a_common_word_is_never_excluded_however_safe_it_looks(stored):
+    noise = verdicts(["apple w1 we'll", "apple w2 great", "apple w3 really nice"], 0, 600)
+    terms = excluded(compile_query(stored(about(TECH, 1, 2000) + noise + about(["pie"], 0)), "apple", most_lost=0.2))
+    assert "pie" in terms
+    assert terms.isdisjoint({"ll", "we", "we ll", "great", "nice", "really nice"})
+
+
+def test_the_stated_loss_is_an_upper_bound(tmp_path):
+    """Every word is in some real mentions, and by chance a few look safer than they are."""
+    held = []
+    for seed in range(10):
+        rng, shares = random.Random(seed), {f"word{number}x": 0.02 * (1 + number % 3) / 10 for number in range(40)}
+        mentions = [" ".join(word for word, share in shares.items() if rng.random() < share) for _ in range(400)]
+        texts = [(text, 1) for text in mentions] + [(rng.choice(list(shares)), 0) for _ in range(600)]
+        judged = [Verdict("apple", Post(f"apple n{n} {t}", key=str(n)), p, ()) for n, (t, p) in enumerate(texts)]
+        with Store(tmp_path / str(seed), create=True, durable=False) as store:
+            store.set_companies([APPLE])
+            store.commit(Commit([Outcome("apple", 0, judged)], judged, {}, (), 0, keep=True))
+            query = compile_query(store, "apple", most_lost=0.1)
+        assert excluded(query)
+        held.append(1 - math.prod(1 - shares[word] for word in excluded(query)) <= query.mentions_lost <= 0.1)
+    assert sum(held) >= 9
 
 
 def test_a_real_search_engine_runs_the_boolean_form_with_the_estimated_result(stored):
@@ -73,7 +104,7 @@ def test_a_word_that_real_mentions_use_too_is_excluded_only_if_the_limit_allows(
     careful, bold = (compile_query(store, "apple", most_lost=limit) for limit in (0.02, 0.2))
     assert (careful.text, careful.mentions_lost) == ("apple", 0)
     assert excluded(bold) == {"tree"}
-    assert bold.mentions_lost == pytest.approx(0.1, abs=0.04)
+    assert 0.1 < bold.mentions_lost < 0.14
 
 
 def test_what_only_the_posts_built_from_have_in_common_earns_no_credit(stored):

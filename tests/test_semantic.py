@@ -1,40 +1,41 @@
-"""The default method, with the real encoder, on the demo's model-written posts."""
+"""The default method, with the real verifier, on the demo's model-written posts and on others written here."""
 
-import os
 import random
-import select
-import shutil
-import signal
-from pathlib import Path
 from statistics import fmean
 
 import msgspec
 import pytest
-from conftest import PATIENCE_SECONDS, ROOT, streamer, wait_for
-from huggingface_hub import try_to_load_from_cache
+from conftest import ROOT
 from msgspec.structs import replace
 from streams import Stream
 
-from streamer.encoder import REPOSITORY, MiniLM
 from streamer.formats import read_companies
-from streamer.messages import Company, Label, Post, Shown
+from streamer.messages import Company, Gathered, Label, Post
 from streamer.model import Classifier, Recipe, Router
 from streamer.model.semantic import examples
-from streamer.model.semantic.vectors import passage
 from streamer.store.codec import changed_parts
 
 COMPANIES = {company.id: company for company in read_companies(ROOT / "config/demo-companies.toml")}
-DEMO = [ROOT / "config/demo-posts.jsonl", "--companies", ROOT / "config/demo-companies.toml"]
+APPLE = Company("Apple Inc.", description="Maker of the iPhone and the Mac")
+BART = Company("Bay Area Rapid Transit", aliases=("BART",), category="public transport")
 
 
 def demo_posts(company):
-    posts = [msgspec.json.decode(line, type=Post) for line in DEMO[0].read_bytes().splitlines()]
-    router = Router([COMPANIES[company]])
-    return [replace(post, key=post.id) for post in posts if router.route(post)]
+    lines = (ROOT / "config/demo-posts.jsonl").read_bytes().splitlines()
+    posts, router = [msgspec.json.decode(line, type=Post) for line in lines], Router([COMPANIES[company]])
+    return [replace(post, key=post.id) for post in posts if router.route(post) and post.label is not None]
 
 
 def accuracy(verdicts):
     return fmean(each.related == each.post.label for each in verdicts if each.post.label is not None)
+
+
+def judge(classifier, text, **fields):
+    return classifier.judge([Post(text, **fields)])[0]
+
+
+def given(posts):
+    return [Label("apple", post, post.label) for post in posts]
 
 
 @pytest.fixture
@@ -49,38 +50,121 @@ def test_it_beats_keywords_with_no_labels(semantic, company):
     assert accuracy(semantic(company).follow(posts)) > max(keywords, 0.85)
 
 
-def test_a_line_of_description_is_enough(semantic):
-    classifier = semantic(Company("Jaguar Cars", description="British maker of luxury cars"))
-    texts = ["Took the new Jaguar for a test drive, lovely engine", "A jaguar stalks its prey in the rainforest"]
-    assert [each.related for each in classifier.judge([Post(text) for text in texts])] == [True, False]
+@pytest.mark.parametrize(
+    ("company", "related", "unrelated"),
+    [
+        (APPLE, "apple wants 300 quid to fix my screen", "Made an Apple Strudel for the neighbours"),
+        (
+            Company("Sprout", description="Payroll software for small firms"),
+            "is sprout down again? can't log in",
+            "New payroll startups sprout up every week",
+        ),
+        (
+            Company("Harbor University", category="university"),
+            "Harbor researchers find a cheaper way to store hydrogen",
+            "Two fishing boats sank in the harbor overnight",
+        ),
+        (
+            Company("Kestrel Airlines"),
+            "kestrel lost my bag and cancelled the flight",
+            "A kestrel hovered over the field",
+        ),
+    ],
+    ids=["a line", "the word in the company's own topic", "a category", "a name alone"],
+)
+def test_the_sense_of_the_name_decides_and_not_its_case_or_the_topic(semantic, company, related, unrelated):
+    assert [judge(semantic(company), text).related for text in (related, unrelated)] == [True, False]
 
 
-def test_corrections_carry_over_to_posts_much_like_them_and_overturn_few_others(semantic):
-    """They are all "no". As a fair sample, they would say that the name hardly ever means the company."""
-    posts = [replace(post, label=None) for post in demo_posts("apple")]
-    (before := semantic("apple")).follow(posts)
-    kept = sorted((each for each in before.judge(posts) if each.related), key=lambda each: each.probability)
-    corrected, others = kept[:12:2], [each.post for each in kept[12:]]
-
-    def still_kept(texts, *, volunteered=True):
-        (classifier := semantic("apple")).follow(posts)
-        classifier.teach(
-            [Label("apple", each.post, False, shown=each.shown if volunteered else None) for each in corrected]
-        )
-        return fmean(each.related for each in classifier.judge(texts))
-
-    assert still_kept([Post(f"{each.post.text} wow really") for each in corrected]) < 0.3
-    assert still_kept(others) > 0.95 > still_kept(others, volunteered=False)
+@pytest.mark.parametrize(
+    ("related", "unrelated"),
+    [
+        ("Orange hat die Preise für Handyverträge erhöht", "Zum Frühstück esse ich jeden Tag eine Orange"),
+        ("Plus de réseau chez Orange depuis ce matin", "Un jus d'orange et un croissant, s'il vous plaît"),
+        ("Me cambié a Orange y la fibra va fatal", "Receta de pato a la orange con patatas"),
+        ("OrangeのSIMカードを空港で買った", "orange色のワンピースがかわいい"),
+    ],
+    ids=["de", "fr", "es", "ja"],
+)
+def test_other_languages_are_judged_on_their_meaning(semantic, related, unrelated):
+    classifier = semantic(Company("Orange S.A.", description="French mobile network operator"))
+    assert judge(classifier, related).probability > 0.5 > judge(classifier, unrelated).probability
 
 
-def test_labels_that_were_merged_can_all_be_taken_back(semantic, monkeypatch):
-    monkeypatch.setattr(examples, "MOST_EXAMPLES", 10)
-    classifier, labels = semantic("apple"), Stream().labels(12, "apple tablet", "apple orchard")
-    labels = [replace(each, shown=Shown(related=True, confidence=0.9)) for each in labels]
-    classifier.teach(labels)
-    classifier.teach([Label("apple", each.post, None, replaces=each) for each in labels])
-    taught = classifier.memory.taught
-    assert (taught.examples, taught.words.terms, taught.disputes, taught.labels) == ((), (), (0, 0), 0)
+def test_what_was_gathered_tells_the_verifier_what_the_company_does(semantic):
+    text, bare = "my new Corvid came with a cracked rim and loose brakes", Company("Corvid")
+    bicycles, bank = (
+        replace(bare, gathered=Gathered(knowledge=phrases))
+        for phrases in [("bicycle maker", "mountain bikes"), ("investment bank", "wealth management")]
+    )
+    assert judge(semantic(bicycles), text).probability > judge(semantic(bank), text).probability + 0.2
+
+
+def test_in_a_long_post_the_text_around_the_name_decides(semantic):
+    classifier, padding = semantic("apple"), "We talked for a long while about nothing much. " * 100
+    texts = ["Apple announced record quarterly revenue from laptops.", "I baked an apple with cinnamon and sugar."]
+    assert [judge(classifier, padding + text + padding).related for text in texts] == [True, False]
+
+
+def test_the_first_reason_is_a_word_of_the_post_that_the_verdict_leans_on(semantic):
+    classifier, falls = semantic(APPLE), []
+    for verdict in classifier.judge(demo_posts("apple")):
+        first = verdict.evidence[0]
+        assert first.kind in ("word", "phrase")
+        if first.kind == "word" and first.text in (text := verdict.post.text.lower()):
+            before, after = (judge(classifier, each) for each in (text, text.replace(first.text, "")))
+            change = sum(each.weight for each in before.evidence) - sum(each.weight for each in after.evidence)
+            falls.append(change if verdict.related else -change)
+    assert len(falls) > 80
+    assert fmean(falls) > 0.4
+
+
+def test_the_words_tier_takes_over_familiar_posts_but_never_one_of_another_kind(semantic):
+    classifier, stream = semantic(APPLE), Stream()
+    verdicts = classifier.follow(stream.mix(200, "Apple unveils new iphone", "Apple shares rise on ipad sales"))
+    taken = [each.evidence[0].kind == "stream" for each in verdicts]
+    assert not any(taken[:12])
+    assert 0.7 < fmean(taken[200:]) < 1
+    assert all(each.related for each in verdicts[200:])
+    assert not classifier.follow([Post("Stewed an apple with cinnamon for breakfast")])[0].related
+
+
+def test_a_correction_sends_posts_like_it_back_to_the_verifier(semantic):
+    classifier, stream = semantic(APPLE), Stream()
+    classifier.follow(stream.mix(150, "Apple unveils new iphone", "Apple shares rise on ipad sales"))
+    classifier.teach(stream.labels(5, "Apple shares rise on ipad sales", "Apple unveils new iphone"))
+    assert not any(each.related for each in classifier.follow(stream.mix(20, "Apple unveils new iphone")))
+
+
+@pytest.mark.parametrize("first", [True, False])
+def test_the_order_of_a_file_matters_little(semantic, first):
+    posts = demo_posts("apple")
+    in_order = sorted(posts, key=lambda post: post.label is not first)
+    assert accuracy(semantic(APPLE).follow(in_order)) > accuracy(semantic(APPLE).follow(posts)) - 0.04
+
+
+@pytest.mark.parametrize("side", [True, False])
+def test_confirming_verdicts_of_one_side_does_not_drag_the_others_along(semantic, side):
+    classifier = semantic(APPLE)
+    verdicts = classifier.follow(posts := demo_posts("apple"))
+    confirmed = [each.post for each in verdicts if each.related == each.post.label == side][:30]
+    rest = [post for post in posts if post not in confirmed]
+    before = accuracy(classifier.judge(rest))
+    classifier.teach(given(confirmed))
+    assert accuracy(classifier.judge(rest)) > before - 0.04
+
+
+def test_corrections_that_all_say_no_overturn_few_other_verdicts(semantic):
+    """As a fair sample, they would say that the name hardly ever means the company."""
+
+    def still_kept(origin):
+        classifier = semantic(APPLE)
+        kept = sorted((each for each in classifier.follow(posts) if each.related), key=lambda each: each.probability)
+        classifier.teach([Label("apple", each.post, False, origin) for each in kept[:12:2]])
+        return fmean(each.related for each in classifier.judge([each.post for each in kept[12:]]))
+
+    posts = demo_posts("apple")
+    assert still_kept("volunteered") == still_kept("given") > 0.9 > still_kept("random")
 
 
 def test_a_label_carries_over_to_a_post_with_other_words_and_is_quoted(semantic):
@@ -95,26 +179,38 @@ def test_a_label_carries_over_to_a_post_with_other_words_and_is_quoted(semantic)
     assert example.text.endswith("related: Picking ripe apples from the trees on the farm")
 
 
-def test_in_a_long_post_the_text_around_the_name_decides(semantic):
-    classifier, padding = semantic("apple"), "We talked for a long while about nothing much. " * 100
-    texts = ["Apple announced record quarterly revenue from laptops.", "I baked an apple with cinnamon and sugar."]
-    assert [each.related for each in classifier.judge([Post(padding + text + padding) for text in texts])] == [
-        True,
-        False,
-    ]
+@pytest.mark.parametrize(
+    ("banned", "text", "without"),
+    [
+        ("train", "the bart trains were late", "the bart were late"),
+        ("train", "bart #TrainDelay", "bart"),
+        ("fare gate", "bart fare gates and a garden gate", "bart and a garden gate"),
+        ("電車", "bart 電車 遅い", "bart 遅い"),
+    ],
+)
+def test_a_banned_word_weighs_nothing(semantic, banned, text, without):
+    classifier = semantic(replace(BART, banned=(banned,)))
+    assert judge(classifier, text).probability == judge(classifier, without).probability
+    assert judge(semantic(BART), text).probability != judge(semantic(BART), without).probability
 
 
-def test_the_encoder_has_no_say_in_a_language_that_it_cannot_read(semantic):
-    classifier = semantic("apple")
-    classifier.follow(demo_posts("apple"))
-    texts = {
-        "ja": "Appleの新しい製品を買いました",
-        "es": "Me compré un portátil de Apple",
-        None: "Купил новый ноутбук Apple вчера",
-    }
-    for verdict in classifier.judge([Post(text, lang=lang) for lang, text in texts.items()]):
-        assert 0.25 < verdict.probability < 0.75
-        assert not {"prior", "neighbours"} & {each.kind for each in verdict.evidence}
+@pytest.mark.parametrize("word", ["pie", "store", "new", "iphone", "example.com"])
+def test_a_pin_only_ever_pulls_its_own_way(semantic, word):
+    company, posts = replace(APPLE, positive=("ipad", "laptop"), negative=("tree",)), demo_posts("apple")
+    (classifier := semantic(company)).teach(given(posts[:20]))
+    before = classifier.follow(posts) and classifier.judge(posts)
+    for field, sign in (("positive", 1), ("negative", -1)):
+        pinned = replace(company, **{field: (*getattr(company, field), word)})
+        assert classifier.recipe.basis(pinned) == classifier.memory.basis
+        after = Classifier(pinned, classifier.recipe, classifier.memory).judge(posts)
+        assert all(sign * (new.probability - old.probability) > -0.005 for old, new in zip(before, after, strict=True))
+
+
+def test_a_pinned_host_and_a_pinned_phrase_with_a_banned_word_are_evidence(semantic):
+    classifier = semantic(replace(BART, positive=("transit.example.org", "night train"), banned=("train",)))
+    linked = judge(classifier, "bart again", links=("https://www.transit.example.org/news",))
+    assert (linked.evidence[0].kind, linked.evidence[0].text) == ("keyword", "link transit.example.org")
+    assert ("keyword", "night train") in [(e.kind, e.text) for e in judge(classifier, "bart night train").evidence]
 
 
 def test_a_flood_of_near_identical_spam_leaves_the_other_verdicts_alone(semantic):
@@ -123,84 +219,35 @@ def test_a_flood_of_near_identical_spam_leaves_the_other_verdicts_alone(semantic
     for number in range(300):
         spam = Post(f"WIN a free orange juice maker, follow and click to enter {number}", author=f"spam{number}")
         flooded.insert(rng.randrange(len(flooded)), spam)
-    assert accuracy(semantic("orange").follow(flooded)) == pytest.approx(
-        accuracy(semantic("orange").follow(posts)), abs=0.03
-    )
+    clean = accuracy(semantic("orange").follow(posts))
+    assert accuracy(semantic("orange").follow(flooded)) == pytest.approx(clean, abs=0.03)
 
 
-def test_rare_mentions_get_the_benefit_of_the_doubt_once_one_is_labelled(semantic):
-    classifier, stream = semantic("apple"), Stream()
-    classifier.follow(stream.mix(100, "baked an apple pie with cinnamon"))
-    assert classifier.scorer.threshold == 0.5
-    classifier.teach(
-        stream.labels(12, "Apple shares fell", "an apple tree")[1::2] + stream.labels(1, "Apple shares fell", "apple")
-    )
-    verdict = classifier.judge([Post("apple")])[0]
-    assert verdict.as_dict()["threshold"] < 0.25
+def test_a_rare_mention_is_found_after_many_answers_of_no(semantic):
+    classifier, posts = semantic(APPLE), demo_posts("apple")
+    related, unrelated = ([post for post in posts if post.label is side] for side in (True, False))
+    classifier.follow(unrelated * 3)
+    classifier.teach([Label("apple", post, post.label, "asked") for post in [*unrelated[:19], related[0]]])
+    assert accuracy(classifier.follow(related[1:])) > 0.6
+
+
+def test_labels_that_were_merged_can_all_be_taken_back(semantic, monkeypatch):
+    monkeypatch.setattr(examples, "MOST_EXAMPLES", 10)
+    classifier, labels = semantic("apple"), Stream().labels(12, "apple tablet", "apple orchard")
+    classifier.teach(labels)
+    classifier.teach([Label("apple", each.post, None, replaces=each) for each in labels])
+    taught = classifier.memory.taught
+    assert (taught.examples, taught.words.terms, taught.votes, taught.labels) == ((), (), (0, 0), 0)
 
 
 def test_labels_past_the_bound_still_count_but_take_no_more_room(semantic, monkeypatch):
     monkeypatch.setattr(examples, "MOST_EXAMPLES", 20)
     classifier, stream, sizes = semantic("apple"), Stream(), []
     for _ in range(2):
-        classifier.teach(stream.labels(60, "apple pie recipe", "apple iphone launch"))
+        classifier.teach(stream.labels(60, "apple pie recipe", "apple iphone launch", "random"))
         taught = classifier.memory.taught
-        sizes.append(
-            len(
-                changed_parts(None, replace(classifier.memory, taught=type(taught)(examples=taught.examples)))["taught"]
-            )
-        )
+        only_examples = replace(classifier.memory, taught=type(taught)(examples=taught.examples))
+        sizes.append(len(changed_parts(None, only_examples)["taught"]))
     assert (len(taught.examples), sum(each.labels for each in taught.examples)) == (20, 240)
     assert sizes[1] < 1.15 * sizes[0]
     assert classifier.judge([stream.post("apple pie recipe")])[0].probability > 0.9
-
-
-@pytest.fixture
-def model_folder(encoder, tmp_path):
-    for name in ("tokenizer.json", "onnx/model_quantized.onnx"):
-        shutil.copy(try_to_load_from_cache(REPOSITORY, name), tmp_path / Path(name).name)
-    return tmp_path
-
-
-def no_hub(tmp_path):
-    return {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "empty")}
-
-
-def test_a_folder_gives_the_same_verdicts_as_the_download_and_neither_needs_the_network(model_folder):
-    from_folder = streamer("replay", *DEMO, "--encoder", model_folder, env=no_hub(model_folder))
-    assert from_folder.stdout == streamer("replay", *DEMO, env={"HF_HUB_OFFLINE": "1"}).stdout
-
-
-def test_without_the_encoder_it_says_so_and_does_not_fall_back(tmp_path):
-    done = streamer("replay", *DEMO, env=no_hub(tmp_path), status=2)
-    assert done.stdout == ""
-    assert "--method active" in done.stderr
-
-
-def test_a_model_with_another_hash_is_refused(model_folder):
-    with (model_folder / "model_quantized.onnx").open("ab") as file:
-        file.write(b"\0")
-    assert "not the expected" in streamer("replay", *DEMO, "--encoder", model_folder, status=2).stderr
-
-
-def test_corrections_that_all_say_no_do_not_make_common_mentions_rare(semantic):
-    classifier, posts = semantic("apple"), demo_posts("apple")
-    classifier.follow(posts)
-    unrelated, related = ([post for post in posts if post.label is side] for side in (False, True))
-    classifier.teach([Label("apple", post, post.label) for post in [*unrelated[:15], related[0]]])
-    assert classifier.scorer.threshold == 0.5
-
-
-def test_the_encoder_gives_the_same_in_a_process_of_its_own(encoder):
-    passages = [passage(encoder, f"Number {number} bought an", "Apple", "phone") for number in range(30)]
-    assert (MiniLM(apart=True).encode(passages) == encoder.encode(passages)).all()
-
-
-def test_a_replay_that_is_killed_leaves_no_encoder_behind(encoder, start):
-    replay = start("replay", *DEMO, "--rate", 5)
-    wait_for(lambda: replay.out)
-    (child,) = Path(f"/proc/{replay.process.pid}/task/{replay.process.pid}/children").read_text().split()
-    ended = os.pidfd_open(int(child))
-    replay.stop(signal.SIGKILL)
-    assert select.select([ended], [], [], PATIENCE_SECONDS)[0]
-    os.close(ended)

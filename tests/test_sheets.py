@@ -76,7 +76,7 @@ def write(path, *verdicts, **options):
 
 def labels_in(path, **options):
     problems = Problems((said := []).append)
-    labels = read_labels(PostFile(path, **options), ROUTER, problems, random=False)
+    labels = read_labels(PostFile(path, **options), ROUTER, problems)
     return [(label.post.key, label.related) for label in labels], said
 
 

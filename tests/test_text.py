@@ -9,7 +9,7 @@ from nltk.stem.porter import PorterStemmer
 from streamer.errors import InputError
 from streamer.messages import Company, Post
 from streamer.model import Router
-from streamer.text import STOP_WORDS, is_english, phrase_terms, plain, short_name, terms_of
+from streamer.text import STOP_WORDS, phrase_terms, plain, short_name, terms_of
 
 NAMES = [
     "Apple Inc.",
@@ -128,17 +128,3 @@ def test_a_company_gets_only_its_languages_and_posts_whose_language_is_unknown()
 )
 def test_the_default_alias_drops_the_legal_or_generic_ending(name, short):
     assert short_name(name) == short
-
-
-@pytest.mark.parametrize(
-    ("text", "tag", "english"),
-    [
-        ("My new phone is here", None, True),
-        ("la red de mi casa no funciona por la tarde", None, False),
-        ("Новый телефон", "und", False),
-        ("ok", "es", False),
-        ("Cinco de Mayo at the store", None, True),
-    ],
-)
-def test_english_is_told_from_other_languages(text, tag, english):
-    assert is_english(text, tag) is english

@@ -6,6 +6,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 from msgspec.structs import replace
+from streams import memory_of
 
 from streamer.analysis import Analysis
 from streamer.analysis.keywords import keywords
@@ -31,7 +32,7 @@ def edit(store, **fields):
 
 
 def follow(store, texts, company=APPLE, ago=0, **fields):
-    classifier = Classifier(company, RECIPE, store.memory(company.id))
+    classifier = Classifier(company, RECIPE, memory_of(store, company.id))
     verdicts = classifier.follow([Post(text, key=f"{ago}:{n}", **fields) for n, text in enumerate(texts)])
     outcome = Outcome(company.id, 0, verdicts, after=classifier.memory, statistics=classifier.statistics())
     store.commit(Commit([outcome], verdicts, {}, [], time.time() - ago, keep=True))

@@ -15,7 +15,6 @@ COPY --chmod=755 ops/docker/with-token /usr/local/bin/
 COPY --chown=streamer ops/docker/streamer.toml config/demo-companies.toml config/demo-posts.jsonl /etc/streamer/
 
 ENV PATH=/opt/streamer/bin:$PATH \
-    STREAMER_CACHE=/var/cache/streamer \
     HF_HOME=/var/cache/streamer/huggingface \
     TOKEN_FILE=/var/lib/streamer-token/token
 USER 10001:10001

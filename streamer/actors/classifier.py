@@ -11,7 +11,7 @@ from streamer.actors.lane import Lane
 from streamer.actors.messages import Homework, Report, Task
 from streamer.events import Event, Fault, Loaded
 from streamer.messages import Post, Verdict
-from streamer.model import Classifier, Learned
+from streamer.model import Learned
 from streamer.store import Outcome, Store
 
 T = TypeVar("T")
@@ -32,8 +32,8 @@ class ClassifierActor:
         self._update: trio.MemoryReceiveChannel[Learned | Exception] | None = None
 
     async def run(self, company: str, tasks: trio.MemoryReceiveChannel[Task], resize: Callable[[int], None]) -> None:
-        self._model = await self._lane.run(
-            lambda: Classifier(self._store.company(company), self._lane.recipe, self._store.memory(company))
+        self._model, self._stored = await self._lane.run(
+            lambda: self._store.classifier(self._store.company(company), self._lane.recipe)
         )
         await self._events.send(Loaded())
         async for task in tasks:
@@ -44,7 +44,6 @@ class ClassifierActor:
 
     async def _do(self, task: Task) -> Outcome:
         model, verdicts, statistics = self._model, list[Verdict](), None
-        before = model.memory
 
         async def teach(ids: Sequence[int]) -> None:
             await self._lane.run(partial(model.teach, [task.labels[id_] for id_ in ids]))
@@ -53,7 +52,7 @@ class ClassifierActor:
             verdicts.extend(await self._observe(posts))
 
         async def judge(posts: Sequence[Post]) -> None:
-            verdicts.extend(await self._lane.run(partial(model.judge, posts)))
+            verdicts.extend(await self._lane.run(partial(model.rejudge, posts)))
 
         async def finish(_: Sequence[None]) -> None:
             nonlocal statistics
@@ -66,6 +65,7 @@ class ClassifierActor:
             self._update = None  # the learner's copy of the closed window may hold them
         await self._isolating(finish, [None])
         taught = list(task.labels.keys() - untaught)
+        before, self._stored = self._stored, model.memory
         return Outcome(
             model.company.id, task.revision, verdicts, delayed, taught, untaught, before, model.memory, statistics
         )

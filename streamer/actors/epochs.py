@@ -36,9 +36,11 @@ class _InFlight(Struct, frozen=True):
 class Planner:
     """In a replay every post gets its verdict, even one that was judged before. Live, a post seen twice gets one."""
 
-    def __init__(self, companies: Sequence[Company], store: Store, epochs: Iterator[int], *, replay: bool) -> None:
+    def __init__(
+        self, companies: Sequence[Company], store: Store, version: str, epochs: Iterator[int], *, replay: bool
+    ) -> None:
         self.router = Router(companies)
-        self._store, self._epochs, self._replay, self._setup = store, epochs, replay, store.setup()
+        self._store, self._epochs, self._replay, self._version = store, epochs, replay, version
         self._in_flight: list[_InFlight] = []
         self._revisions: dict[str, int] = {}
 
@@ -144,10 +146,10 @@ class Planner:
         return again
 
     def _revision(self, company: str) -> int:
-        """Changes with the settings and with each label: with whatever would make a user expect a new verdict."""
+        """Changes with the settings, the model and each label: with whatever would make a user expect a new verdict."""
         if company not in self._revisions:
             self._revisions[company] = self._digest(company, self._store.labels.newest(company))
         return self._revisions[company]
 
     def _digest(self, company: str, label: int) -> int:
-        return crc32(msgspec.json.encode([self.router.companies.get(company), self._setup.method, label]))
+        return crc32(msgspec.json.encode([self.router.companies.get(company), self._version, label]))

@@ -20,6 +20,7 @@ class Fetcher:
     def __init__(
         self,
         store: Store,
+        version: str,
         classifier: Run,
         manifests: trio.MemorySendChannel[Manifest],
         events: trio.MemorySendChannel[Event],
@@ -28,7 +29,7 @@ class Fetcher:
         keep: bool,
     ) -> None:
         self._store, self._classifier, self._manifests, self._events = store, classifier, manifests, events
-        self._replay, self._keep = replay, keep
+        self._version, self._replay, self._keep = version, replay, keep
         self.watched = tuple(company for company in store.companies() if not company.paused)
         self._epochs = count()
         self._last_commit: trio.Event | None = None
@@ -56,7 +57,9 @@ class Fetcher:
         self.watched = tuple(company for company in companies if not company.paused)
         statistics = await trio.to_thread.run_sync(self._store.statistics)
         await self._events.send(Reloaded({company.id: statistics.get(company.id) for company in companies}))
-        return await trio.to_thread.run_sync(lambda: Planner(companies, self._store, self._epochs, replay=self._replay))
+        return await trio.to_thread.run_sync(
+            lambda: Planner(companies, self._store, self._version, self._epochs, replay=self._replay)
+        )
 
     async def _gather(
         self, inbox: trio.MemoryReceiveChannel[Delivery | Reload]

@@ -13,8 +13,8 @@ import trio
 from msgspec.structs import replace
 
 from streamer.model import Recipe
-from streamer.model.odds import Array
-from streamer.model.semantic.vectors import Encoder, Passage
+from streamer.model.reading import Reading
+from streamer.model.semantic.verifier import Usage, Verifier
 
 T = TypeVar("T")
 
@@ -23,8 +23,8 @@ class Lane:
     def __init__(self, recipe: Recipe) -> None:
         self._turn = threading.Lock()
         # More than there are cores, so that the encoder always has work.
-        self._threads = trio.CapacityLimiter((os.cpu_count() or 1) + 2 if recipe.encoder else 1)
-        self.recipe = replace(recipe, encoder=recipe.encoder and _SteppingAside(recipe.encoder, self._turn))
+        self._threads = trio.CapacityLimiter((os.cpu_count() or 1) + 2 if recipe.verifier else 1)
+        self.recipe = replace(recipe, verifier=recipe.verifier and _SteppingAside(recipe.verifier, self._turn))
         """For models that are used in this lane only."""
 
     async def run(self, work: Callable[[], T]) -> T:
@@ -39,17 +39,12 @@ class Lane:
 
 
 class _SteppingAside:
-    def __init__(self, encoder: Encoder, turn: threading.Lock) -> None:
-        self._encoder, self._turn, self.table = encoder, turn, encoder.table
+    def __init__(self, verifier: Verifier, turn: threading.Lock) -> None:
+        self._verifier, self._turn, self.version = verifier, turn, verifier.version
 
-    def tokens(self, text: str) -> tuple[int, ...]:
-        return self._encoder.tokens(text)
-
-    def encode(self, passages: Sequence[Passage]) -> Array:
-        if not passages:
-            return self._encoder.encode(passages)
+    def read(self, description: str, readings: Sequence[Reading]) -> list[Usage]:
         self._turn.release()
         try:
-            return self._encoder.encode(passages)
+            return self._verifier.read(description, readings)
         finally:
             self._turn.acquire()

@@ -1,4 +1,4 @@
-"""The learner aggregates each window's word frequencies and senses, and sends the classifier its new profile."""
+"""The learner aggregates each window's word frequencies, and sends the classifier its new profile."""
 
 from functools import partial
 

@@ -84,7 +84,7 @@ async def open_pipeline(
         await fetcher.run(to_fetch)
         pipeline.drained.set()
 
-    fetcher = Fetcher(store, classifier, manifests, events, replay=show is not None, keep=keep)
+    fetcher = Fetcher(store, recipe.version, classifier, manifests, events, replay=show is not None, keep=keep)
     metrics = Metrics(queues, store.verdicts.last_place())
     pipeline = Pipeline(store, recipe, inbox, events, metrics, lambda: fetcher.watched, trio.Event())
     async with trio.open_nursery() as nursery:

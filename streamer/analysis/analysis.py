@@ -40,10 +40,7 @@ class Analysis:
 
     def classifier(self, company: Company) -> Classifier:
         """A copy of the company's model as it was committed, plus the labels that it has yet to learn."""
-        memory, waiting = self.store.memory_and_waiting(company.id)
-        classifier = Classifier(company, self.recipe, memory)
-        classifier.teach(list(waiting.values()))
-        return classifier
+        return self.store.latest_classifier(company, self.recipe)
 
     def questions(self, company: Company, count: int, without: Collection[str] = ()) -> list[Question]:
         """`without` holds the keys of posts that have been skipped, or are waiting to be asked."""

@@ -46,8 +46,8 @@ class Rule(Struct, frozen=True):
         if not word:
             raise InputError(f"name the {'author' if self.on_author else 'keyword'}")
         if target in ("positive", "negative"):
-            unusable = Reader(replace(company, banned=())).ignored
-            if not phrase_terms(word).keys() - unusable:
+            reader = Reader(replace(company, banned=()))
+            if not reader.keyword_terms(word).keys() - reader.ignored:
                 raise InputError(f'"{word[:80]}" is too common to be evidence, or is the name itself; try a phrase')
         lists = {
             name: (*(each for each in getattr(company, name) if not self._is(each)), *[word] * (name == target))

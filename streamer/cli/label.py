@@ -45,7 +45,7 @@ def label(
     with Store(state) as store:
         router = Router(store.companies())
         source = PostFile(file, text_column=text_column, company=known_company(company, router))
-        labels = with_whole_ids(read_labels(source, router, problems, random=False), store)
+        labels = with_whole_ids(read_labels(source, router, problems), store)
         new = store.labels.add(labels)
     say(f"Stored {counted(new, 'new label')}; {len(labels) - new:,} changed nothing.")
     if problems.count:
@@ -60,12 +60,12 @@ def known_company(name: str | None, router: Router) -> str | None:
         raise SettingsError(f"--company: {error}") from error
 
 
-def read_labels(file: PostFile, router: Router, problems: Problems, *, random: bool) -> list[Label]:
+def read_labels(file: PostFile, router: Router, problems: Problems) -> list[Label]:
     labels, passed_over, bad_before = [], 0, problems.count
     for row in file.rows(router.resolve, problems, own_keys=True):
         try:
             if isinstance(post := row.post, Post) and post.label is not None:
-                labels.append(Label(router.only(post), post, post.label, random))
+                labels.append(Label(router.only(post), post, post.label))
             else:
                 passed_over += 1
         except InputError as error:

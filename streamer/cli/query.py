@@ -27,8 +27,10 @@ def query(
     print(msgspec.json.encode(found).decode() if json else found.text, flush=True)
     say(
         f"Beside a search for the names alone, it removes about {found.noise_removed:.0%} of the noise "
-        f"and loses about {found.mentions_lost:.1%} of real mentions, "
-        f"estimated on {found.posts:,} stored posts that it was not built from."
+        f"and loses at most {found.mentions_lost:.1%} of real mentions, "
+        f"by trying such queries on {found.posts:,} stored posts that they were not built from."
     )
+    if not found.noise_removed:
+        say("No exclusion could be shown to be that safe. Store more posts, give labels, or raise --most-lost.")
     if (unnamed := found.mentions_unnamed) >= 0.005:
         say(f"Another {unnamed:.0%} of real mentions have no alias as a whole word, so neither search finds them.")

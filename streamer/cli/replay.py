@@ -94,7 +94,7 @@ def replay(
         stack.enter_context(store.database.alone())
         old = store.setup()
         setup = Setup(method or old.method, str(encoder.resolve()) if encoder else old.encoder, not no_learning)
-        recipe = recipe_for(setup, apart=True)
+        recipe = recipe_for(setup)
         store.set_setup(setup)
         if described:
             store.set_companies(described)
@@ -107,7 +107,7 @@ def replay(
         for source in sources:
             source.check(router.resolve)
         if label_file:
-            store.labels.add(with_whole_ids(read_labels(label_file, router, problems, random=True), store))
+            store.labels.add(with_whole_ids(read_labels(label_file, router, problems), store))
         elif sample_labels:
             store.labels.add(sample(sources, router, sample_labels, seed))
         output = stack.enter_context(open_output(out, untaught=partial(count_untaught, store)))

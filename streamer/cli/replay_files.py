@@ -56,7 +56,7 @@ def sample(sources: Sequence[PostFile], router: Router, count: int, seed: int) -
             seen[company] += 1
             place = rng.randrange(seen[company]) if seen[company] > count else len(drawn[company])
             if place < count:
-                drawn[company][place : place + 1] = [Label(company, post, post.label, random=True)]
+                drawn[company][place : place + 1] = [Label(company, post, post.label, "random")]
     if not drawn:
         raise SettingsError("--sample-labels needs posts that have a label, and these have none")
     return list(chain.from_iterable(drawn.values()))

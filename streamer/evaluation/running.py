@@ -20,7 +20,7 @@ from streamer.evaluation.diagnosis import Diagnosis, diagnose
 from streamer.evaluation.scores import Scores, averaged
 from streamer.evaluation.trials import Plan, Trial
 from streamer.evaluation.workshop import Workshop
-from streamer.model.semantic.vectors import Encoder
+from streamer.model.semantic.verifier import Verifier
 
 BINS = 10
 _MOST_WORKERS = 8
@@ -110,9 +110,9 @@ def _run(case: Case, plan: Plan, advance: Callable[[float], None] = lambda _: No
 
 
 @cache
-def _encoder(plan: Plan) -> Encoder | None:
+def _encoder(plan: Plan) -> Verifier | None:
     if not plan.semantic:
         return None
-    from streamer.encoder import MiniLM  # onnxruntime is slow to import
+    from streamer.encoder import Encoder  # onnxruntime is slow to import
 
-    return MiniLM(Path(plan.encoder) if plan.encoder else None)
+    return Encoder(Path(plan.encoder) if plan.encoder else None)

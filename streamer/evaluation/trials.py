@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from streamer.evaluation.cases import Case
 from streamer.evaluation.scores import Scores, score
 from streamer.evaluation.workshop import Workshop
-from streamer.messages import Company, Label, Method, Post, Verdict
+from streamer.messages import Company, Label, Method, Origin, Post, Verdict
 from streamer.model import Classifier, Memory, learn
 from streamer.model.asking import ask
 from streamer.model.memory import Taught
@@ -88,7 +88,7 @@ class Trial:
         methods: tuple[Method, ...] = ("basic", "relatedness", *self._plan.learners)
         for method in methods:
             classifier = self._make(self.case.company, method)
-            classifier.teach([self._label(post, random=True) for post in self.drawn])
+            classifier.teach([self._label(post, "random") for post in self.drawn])
             classifier.follow(self.case.stream)
             verdicts[method] = [each for each in classifier.follow(self._rest) if each.post.key in self.case.labels]
         return verdicts
@@ -115,9 +115,9 @@ class Trial:
         for step in (step for step in LABEL_STEPS if step <= len(pool)):
             posts, count = list(waiting.values()), step - (len(pool) - len(waiting))
             if asked and count:
-                labels = [self._label(each.verdict.post, random=each.random) for each in ask(classifier, posts, count)]
+                labels = [self._label(each.verdict.post, each.origin) for each in ask(classifier, posts, count)]
             else:
-                labels = [self._label(post, random=True) for post in posts[:count]]
+                labels = [self._label(post, "random") for post in posts[:count]]
             classifier.teach(labels)
             for label in labels:
                 del waiting[label.post.key]
@@ -134,8 +134,8 @@ class Trial:
                 classifier.turn(learn(classifier.lesson))
         return classifier
 
-    def _label(self, post: Post, *, random: bool) -> Label:
-        return Label(self.case.company.id, post, self.case.labels[post.key], random)
+    def _label(self, post: Post, origin: Origin) -> Label:
+        return Label(self.case.company.id, post, self.case.labels[post.key], origin)
 
     def _score(self, verdicts: Sequence[Verdict], *, abstaining: bool = False) -> Scores:
         answers = [None if abstaining and each.probability == 0.5 else each.related for each in verdicts]

@@ -98,7 +98,9 @@ def reason(verdict: Verdict) -> str:
     answer = "Related" if verdict.related else "Unrelated"
     if verdict.labelled:
         return f"{answer}, as labelled."
-    strongest = [each for each in verdict.evidence if each.kind != "other"][:_REASONS]
+    listed = [each for each in verdict.evidence if each.kind != "other"]
+    chosen = listed[:1] + sorted(listed[1:], key=lambda each: -abs(each.weight))[: _REASONS - 1]
+    strongest = [each for each in listed if each in chosen]
     sides = {"For": [each for each in strongest if each.weight > 0], "Against": [e for e in strongest if e.weight < 0]}
     parts = [f"{side}: {'; '.join(map(_phrase, found))}." for side, found in sides.items() if found]
     return " ".join([f"{answer}.", *((parts if verdict.related else parts[::-1]) or ["No evidence either way."])])

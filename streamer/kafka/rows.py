@@ -12,6 +12,8 @@ from typing import Any
 import msgspec
 from msgspec import Struct
 
+from streamer.messages import Origin
+
 _NAMES = {"memories": "part", "days": "day", "labels": "key", "verdicts": "key"}
 """The tables that move with a company, and the column that tells its rows apart."""
 _LOCAL = ("id", "place", "replaces", "current")
@@ -72,12 +74,18 @@ def restore(db: Connection, rows: list[Row]) -> None:
         elif row.table in known:
             columns = {name: value for name, value in row.columns.items() if name in known[row.table]}
             columns |= {"company": row.company, _NAMES[row.table]: row.name}
+            if row.table == "labels" and "origin" not in columns:
+                columns["origin"] = _origin_in_format_1(row.columns)
             insert = f"INSERT INTO {row.table} ({', '.join(columns)}) VALUES ({', '.join('?' * len(columns))})"
             if row.table == "labels":
                 _restore_label(db, row, insert, list(columns.values()))
             else:
                 changes = ", ".join(f"{name} = excluded.{name}" for name in columns)
                 db.execute(f"{insert} ON CONFLICT DO UPDATE SET {changes}", list(columns.values()))
+
+
+def _origin_in_format_1(columns: dict[str, Any]) -> Origin:
+    return "random" if columns["random"] else "asked" if columns["shown"] is None else "volunteered"
 
 
 def _restore_label(db: Connection, row: Row, insert: str, values: list[Any]) -> None:

@@ -18,7 +18,7 @@ from streamer.kafka.routing import Routing, partition_of
 from streamer.kafka.settings import KafkaSink, KafkaSource
 from streamer.kafka.topics import prepare_worker
 from streamer.messages import Company, Evidence, Label, Method, Post, Verdict
-from streamer.model import Memory, Router
+from streamer.model import Classifier, Recipe, Router
 from streamer.store import Setup, Store
 from streamer.store.codec import as_json
 from streamer.store.labels import Labels, waiting
@@ -163,10 +163,10 @@ class View(Store):
                 db.execute("UPDATE labels SET replaces = NULL WHERE replaces = ? AND due <= 0", (id_,))
                 db.execute("DELETE FROM labels WHERE id = ?", (id_,))
 
-    def memory_and_waiting(self, company: str) -> tuple[Memory, dict[int, Label]]:
-        if not self.owns(company):
-            raise InputError(f"what {company} has learned is with another worker, or on its way; ask its owner")
-        return super().memory_and_waiting(company)
+    def latest_classifier(self, company: Company, recipe: Recipe) -> Classifier:
+        if not self.owns(company.id):
+            raise InputError(f"what {company.id} has learned is with another worker, or on its way; ask its owner")
+        return super().latest_classifier(company, recipe)
 
     def set_companies(self, filed: Sequence[Company]) -> None:
         """A new id is a new company, since the id decides the partition."""

@@ -7,22 +7,26 @@ from zlib import crc32
 import numpy as np
 from msgspec import Struct
 
-from streamer.messages import Post, Verdict
+from streamer.messages import Origin, Post, Verdict
 from streamer.model.classifier import Classifier
 from streamer.model.odds import Array
 from streamer.model.reading import is_word
 from streamer.model.semantic.scorer import Semantic
-from streamer.model.semantic.vectors import WIDTH, unit
 
 ONE_IN = 5
 """One question in this many is drawn at random, since answers on hard posts say nothing about accuracy."""
 MOST_CANDIDATES = 400
 _SAME = 0.9
+_HASHED_WORDS = 384
 
 
 class Question(Struct, frozen=True):
     verdict: Verdict
     random: bool
+
+    @property
+    def origin(self) -> Origin:
+        return "random" if self.random else "asked"
 
 
 def lot(key: str) -> int:
@@ -52,11 +56,12 @@ def ask(classifier: Classifier, unlabelled: Sequence[Post], count: int) -> list[
 
 
 def _vectors(classifier: Classifier, posts: Sequence[Post]) -> Array:
-    """Rough vectors where there is an encoder that can read the post. Hashed words otherwise."""
+    """Of length one: the verifier's where there is one, and hashed words otherwise."""
     readings = [classifier.reader.read(post) for post in posts]
-    scorer = classifier.scorer
-    meanings = scorer.vectors(readings) if isinstance(scorer, Semantic) else np.zeros((len(posts), WIDTH))
-    words = np.zeros_like(meanings)
-    for row in np.flatnonzero(~meanings.any(1)):
-        words[row, [crc32(term.encode()) % WIDTH for term in readings[row].terms if is_word(term)]] = 1
-    return unit(np.hstack([meanings, words]))
+    if isinstance(scorer := classifier.scorer, Semantic) and posts:
+        return np.array([usage.vector for usage in scorer.usages(readings)], float)
+    words = np.zeros((len(posts), _HASHED_WORDS))
+    for row, reading in enumerate(readings):
+        words[row, [crc32(term.encode()) % _HASHED_WORDS for term in reading.terms if is_word(term)]] = 1
+    lengths: Array = np.sqrt(words.sum(1, keepdims=True).clip(1))
+    return words / lengths

@@ -1,23 +1,23 @@
 """One company's model. The daemon, the command line and the library all run this."""
 
 from collections.abc import Sequence
-from functools import cached_property
+from hashlib import blake2b
 
 from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
 from streamer.messages import Company, Label, Method, Post, Verdict
-from streamer.model.estimate import Estimate
+from streamer.model.estimate import Estimate, Record
 from streamer.model.learning import Learned, Lesson, Observation, learn
 from streamer.model.memory import Memory
 from streamer.model.paper import Active, Basic, Relatedness
 from streamer.model.profile import basic_profile
 from streamer.model.reading import AUTHOR, Reader, Reading
 from streamer.model.scoring import Opinion, Scorer, ruled
+from streamer.model.selection import measures_accuracy
 from streamer.model.semantic.examples import condensed, take_back
-from streamer.model.semantic.prior import Coefficients, Description, shipped_coefficients
 from streamer.model.semantic.scorer import Semantic
-from streamer.model.semantic.vectors import Encoder
+from streamer.model.semantic.verifier import Verifier, description_of
 
 _SMALLEST_WINDOW, _LARGEST_WINDOW = 6, 128
 _LABELS_AT_ONCE = 25
@@ -29,11 +29,18 @@ class Recipe(Struct, frozen=True):
     """How every company of a set is classified."""
 
     method: Method
-    encoder: Encoder | None = None
+    verifier: Verifier | None = None
     learn: bool = True
     """Whether unlabelled posts are learned from."""
-    coefficients: Coefficients | None = None
-    """In place of the shipped ones, to cross-validate them."""
+
+    @property
+    def version(self) -> str:
+        return f"{self.method} {self.verifier.version}" if self.verifier and self.method == "semantic" else self.method
+
+    def basis(self, company: Company) -> str:
+        """What is learned holds for as long as this stays the same. Pins, bans and rules apply on top of it."""
+        profile = [self.version, description_of(company), company.aliases, company.url, company.gathered]
+        return blake2b(msgpack.encode(profile), digest_size=8).hexdigest()
 
 
 class Statistics(Struct, frozen=True):
@@ -53,7 +60,7 @@ class Classifier:
     """
 
     def __init__(self, company: Company, recipe: Recipe, memory: Memory | None = None) -> None:
-        self.company, self.recipe, self.memory = company, recipe, memory or Memory()
+        self.company, self.recipe, self.memory = company, recipe, memory or Memory(recipe.basis(company))
         self.reader = Reader(company)
         self.basic = basic_profile(company, self.reader)
         rules = ((company.accept_authors, True), (company.reject_authors, False))
@@ -61,6 +68,13 @@ class Classifier:
             AUTHOR + name.strip().lstrip("@").lower(): accepted for names, accepted in rules for name in names
         }
         self._scorer: tuple[object, object, Scorer] | None = None
+
+    def rebuild(self, labels: Sequence[Label], verdicts: Sequence[Verdict]) -> None:
+        """Learn anew from the labels, and from the posts of the latest stored verdicts, which stand as they are."""
+        self.teach(labels)
+        self.follow([verdict.post for verdict in verdicts])
+        record = replace(Record().judged(verdicts), checks=self.memory.record.checks)
+        self.memory = replace(self.memory, record=record)
 
     def follow(self, posts: Sequence[Post]) -> list[Verdict]:
         """Judge the next posts of the stream, and learn from each window without a learner's help."""
@@ -88,28 +102,34 @@ class Classifier:
     def observe(self, posts: Sequence[Post]) -> list[Verdict]:
         """Judge at most `room` posts, and add them to the open window."""
         readings = [self.reader.read(post) for post in posts]
-        opinions = self._score(readings)
+        opinions = self._ruled(readings, self.scorer.follow(readings))
         verdicts = self._verdicts(posts, opinions)
         seen = [
-            Observation(reading.post.key, msgpack.encode(reading.terms), said.guess, said.votes, said.meaning)
-            for reading, said in zip(readings, opinions, strict=True)
+            Observation(
+                each.post.key, b"" if said.guess is None else msgpack.encode(each.terms), said.guess, said.votes
+            )
+            for each, said in zip(readings, opinions, strict=True)
         ]
-        checks = [(each, each.post.label) for each in verdicts if each.post.label is not None]
-        record = self.memory.record.judged(verdicts).checked(checks, self.memory.taught.labels)
-        self.memory = replace(self.memory, window=(*self.memory.window, *seen), record=record)
+        window, record = (*self.memory.window, *seen), self.memory.record.judged(verdicts)
+        self.memory = replace(self.memory, window=window, record=record)
         return verdicts
 
     def judge(self, posts: Sequence[Post]) -> list[Verdict]:
         """Judge posts without learning from them."""
-        return self._verdicts(posts, self._score([self.reader.read(post) for post in posts])) if posts else []
+        readings = [self.reader.read(post) for post in posts]
+        return self._verdicts(posts, self._ruled(readings, self.scorer.score(readings))) if posts else []
+
+    def rejudge(self, posts: Sequence[Post]) -> list[Verdict]:
+        """Judge posts whose new verdicts take the place of their old ones."""
+        verdicts = self.judge(posts)
+        self.memory = replace(self.memory, record=self.memory.record.rejudged(verdicts))
+        return verdicts
 
     def _verdicts(self, posts: Sequence[Post], opinions: Sequence[Opinion]) -> list[Verdict]:
-        company, threshold = self.company.id, self.scorer.threshold
         pairs = zip(posts, opinions, strict=True)
-        return [Verdict(company, post, said.probability, said.evidence, threshold) for post, said in pairs]
+        return [Verdict(self.company.id, post, said.probability, said.evidence) for post, said in pairs]
 
-    def _score(self, readings: Sequence[Reading]) -> list[Opinion]:
-        opinions = self.scorer.score(readings)
+    def _ruled(self, readings: Sequence[Reading], opinions: list[Opinion]) -> list[Opinion]:
         for row, reading in enumerate(readings if self._author_rules else ()):
             for author in reading.terms.keys() & self._author_rules.keys():
                 opinions[row] = ruled(reading.terms[author], accepted=self._author_rules[author])
@@ -122,11 +142,9 @@ class Classifier:
     def _teach(self, labels: Sequence[Label]) -> None:
         given = [label for label in labels if label.related is not None]
         readings = [self.reader.read(label.post) for label in given]
-        # Judged before they are learned. A post that came with a label was counted when it was observed.
-        checks = [label for label in given if label.random and not label.replaces and label.post.label is None]
-        verdicts = self.judge([label.post for label in checks])
-        answered = [(verdict, bool(label.related)) for verdict, label in zip(verdicts, checks, strict=True)]
-        record = self.memory.record.checked(answered, self.memory.taught.labels)
+        drawn = self.judge([label.post for label in given if measures_accuracy(label.origin)])  # before it is learned
+        answers = {label.post.key: label.related for label in labels}
+        record = self.memory.record.labelled(answers, drawn, self.memory.taught.labels)
 
         changes = [(label, reading.terms, 1) for label, reading in zip(given, readings, strict=True)]
         examples = {each.key: each for each in self.memory.taught.examples}
@@ -156,22 +174,17 @@ class Classifier:
         return self._scorer[2]
 
     def _fit(self) -> Scorer:
-        if self.recipe.method == "semantic":
-            coefficients = self.recipe.coefficients or shipped_coefficients()
-            return Semantic(self.description, coefficients, self.basic, self.memory)
-        return _PAPER_METHODS[self.recipe.method](self.basic, self.memory)
-
-    @cached_property
-    def description(self) -> Description:
-        assert self.recipe.encoder, "the semantic method needs an encoder"
-        return Description(self.company, self.reader, self.basic, self.recipe.encoder)
+        if self.recipe.method != "semantic":
+            return _PAPER_METHODS[self.recipe.method](self.basic, self.memory)
+        assert self.recipe.verifier, "the semantic method needs a verifier"
+        return Semantic(self.recipe.verifier, description_of(self.company), self.basic, self.memory)
 
     def statistics(self) -> Statistics:
         memory, scorer = self.memory, self.scorer
         top = memory.learned.top_words(_TOP_WORDS)
         return Statistics(
             labels=memory.taught.labels,
-            relatedness=memory.relatedness,
+            relatedness=memory.record.relatedness if isinstance(scorer, Semantic) else memory.relatedness,
             accuracy=memory.record.accuracy,
             estimate=memory.record.estimate(memory.taught.labels),
             basic_overlap=sum(word in self.basic for word in top) / len(top) if top else None,

@@ -1,18 +1,22 @@
-"""How accurate a classifier has been, and how accurate it probably is."""
+"""How accurate a classifier has been, and how accurate its recent verdicts probably are."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from statistics import fmean
+from zlib import crc32
 
-from msgspec import Struct
+import numpy as np
+from msgspec import Struct, field
+from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from streamer.messages import Verdict
+from streamer.model.odds import Array
+
+RECENT_VERDICTS = 1000
 
 _RECENT_CHECKS = 200
 _FEWEST_CHECKS = 20
-_CONFIDENCE_HALF_LIFE = 300
-_CHECK_NOISE = 1.5
-"""Checks say less than their number suggests, since the model has changed since they were made."""
 _Z_90 = 1.645
 
 
@@ -23,47 +27,91 @@ class Estimate(Struct, frozen=True):
     low: float
     high: float
     guess: bool
-    """True while no label has taught or checked the classifier, so that this is only its opinion of itself."""
+    """True while no random label has checked the classifier, so that this is only its opinion of itself."""
+
+
+class Check(Struct, frozen=True, array_like=True):
+    """A post that was drawn at random, and judged before its label was learned."""
+
+    key: int
+    probability: float
+    answer: bool
+    labels: int
+    """How many the classifier had by then."""
+
+    @property
+    def right(self) -> bool:
+        return (self.probability >= 0.5) == self.answer
 
 
 class Record(Struct, frozen=True):
     posts: int = 0
-    confidence: tuple[float, float] = (0, 0)
-    """The fading sum of recent verdicts' confidence, and their fading number."""
-    checks: tuple[tuple[float, bool, int], ...] = ()
-    """Random posts, judged before they were learned: the confidence, whether it was right, and the labels so far."""
+    keys: NDArray[np.uint32] = field(default_factory=lambda: np.zeros(0, np.uint32))
+    probabilities: Array = field(default_factory=lambda: np.zeros(0, np.float16))
+    """Of the latest unlabelled posts, as their verdicts now stand. `keys` says whose they are."""
+    checks: tuple[Check, ...] = ()
+    scores: bytes = b""
+    """Whether each of the latest posts that came with its own label was judged right."""
 
     def judged(self, verdicts: Sequence[Verdict]) -> "Record":
-        total, count = self.confidence
-        fade = 0.5 ** (1 / _CONFIDENCE_HALF_LIFE)
-        for verdict in verdicts:
-            total, count = total * fade + verdict.confidence, count * fade + 1
-        return Record(self.posts + len(verdicts), (total, count), self.checks)
+        """With these new posts."""
+        keys = np.append(self.keys, _hashed(each.post.key for each in verdicts))
+        probabilities = np.append(self.probabilities, np.array([each.probability for each in verdicts], np.float16))
+        scores = self.scores + bytes(
+            each.related == each.post.label for each in verdicts if each.post.label is not None
+        )
+        recent = keys[-RECENT_VERDICTS:], probabilities[-RECENT_VERDICTS:]
+        return Record(self.posts + len(verdicts), *recent, self.checks, scores[-_RECENT_CHECKS:])
 
-    def checked(self, answered: Sequence[tuple[Verdict, bool]], labels: int) -> "Record":
-        checks = ((verdict.confidence, verdict.related == answer, labels) for verdict, answer in answered)
-        return Record(self.posts, self.confidence, (*self.checks, *checks)[-_RECENT_CHECKS:])
+    def rejudged(self, verdicts: Sequence[Verdict]) -> "Record":
+        new = {_hash(each.post.key): each.probability for each in verdicts}
+        probabilities = list(map(new.get, self.keys.tolist(), self.probabilities.tolist()))
+        return replace(self, probabilities=np.array(probabilities, np.float16))
+
+    def labelled(self, answers: Mapping[str, bool | None], drawn: Sequence[Verdict], labels: int) -> "Record":
+        """Given the latest answer about each key, and the verdicts on those posts that were drawn at random."""
+        said = {_hash(key): answer for key, answer in answers.items()}
+        # A post that is answered again keeps the verdict from before the first answer was learned.
+        checks = {each.key: each for each in self.checks}
+        for verdict in drawn:
+            checks.setdefault(key := _hash(verdict.post.key), Check(key, verdict.probability, False, labels))
+        answered = ((check, said.get(key, check.answer)) for key, check in checks.items())
+        kept = tuple(replace(check, answer=answer) for check, answer in answered if answer is not None)
+        rows = ~np.isin(self.keys, list(said))
+        return Record(self.posts, self.keys[rows], self.probabilities[rows], kept[-_RECENT_CHECKS:], self.scores)
 
     @property
     def accuracy(self) -> float | None:
-        return fmean(right for _, right, _ in self.checks) if len(self.checks) >= _FEWEST_CHECKS else None
+        scores = [*(check.right for check in self.checks), *self.scores][-_RECENT_CHECKS:]
+        return fmean(scores) if len(scores) >= _FEWEST_CHECKS else None
+
+    @property
+    def relatedness(self) -> float:
+        return float((self.probabilities.sum(dtype=float) + 1) / (len(self.probabilities) + 2))
 
     def estimate(self, labels: int) -> Estimate | None:
         """The mean confidence of recent verdicts, corrected by how far confidence was off on the checks.
 
         Correcting, rather than averaging the checks, keeps mistakes made before learning from counting against today.
         """
-        total, count = self.confidence
-        if not count:
+        if not (count := len(self.probabilities)):
             return None
-        confidence = total / count
-        # The spread of (accuracy - confidence) over companies, as `benchmarks/accuracy.py` measures it.
-        spread = (0.02 + 0.12 / math.sqrt(1 + labels / 3)) * math.sqrt(0.2 + 5 * (1 - confidence)) + 0.15 / count**0.5
-        noise = _CHECK_NOISE * max(confidence * (1 - confidence), 0.05)
+        confidence = 0.5 + float(np.abs(self.probabilities.astype(float) - 0.5).mean())
+        # How far accuracy lies from confidence, over companies, as `benchmarks/accuracy.py` measures it.
+        spread = 0.03 + 0.25 * (1 - confidence) + 0.15 / count**0.5
+        noise = max(confidence * (1 - confidence), 0.05)
         # A check that was made with far fewer labels was a check of another model.
-        weighed = [(min(1, (then + 3) / (labels + 3)), right - expected) for expected, right, then in self.checks]
-        variance = 1 / (1 / spread**2 + sum(weight for weight, _ in weighed) / noise)
-        surprise = sum(weight * off for weight, off in weighed)
-        accuracy = min(1, max(0, confidence + surprise * variance / noise))
+        weights = [min(1, (check.labels + 10) / (labels + 10)) for check in self.checks]
+        surprises = [check.right - 0.5 - abs(check.probability - 0.5) for check in self.checks]
+        variance = 1 / (1 / spread**2 + sum(weights) / noise)
+        accuracy = min(1, max(0, confidence + float(np.dot(weights, surprises)) * variance / noise))
         margin = _Z_90 * math.sqrt(variance)
-        return Estimate(accuracy, max(0, accuracy - margin), min(1, accuracy + margin), not (labels or self.checks))
+        return Estimate(accuracy, max(0, accuracy - margin), min(1, accuracy + margin), not self.checks)
+
+
+def _hash(key: str) -> int:
+    return crc32(key.encode())
+
+
+def _hashed(keys: Iterable[str]) -> NDArray[np.uint32]:
+    return np.fromiter(map(_hash, keys), np.uint32)

@@ -10,7 +10,6 @@ from streamer.model.counts import WordCounts
 from streamer.model.odds import Array
 from streamer.model.reading import author_in, is_word
 from streamer.model.repeats import sift
-from streamer.model.semantic.senses import Meaning, Senses
 from streamer.text import Terms
 
 HALF_LIFE = 500
@@ -32,11 +31,10 @@ class Observation(Struct, frozen=True, array_like=True, gc=False):
     key: str
     packed_terms: bytes
     """In MessagePack, which takes a sixth of the room. A company has up to two windows of these."""
-    guess: float
-    """The probability that it is related. Where nothing overlaps, the paper draws a side with that probability."""
+    guess: float | None
+    """The probability that it is related. None if the profile judged it alone, and so has nothing to learn from it."""
     votes: tuple[float, float]
     """What it says for and against the company's relatedness."""
-    meaning: Meaning | None = None
 
 
 class Learned(Struct, frozen=True, dict=True):
@@ -44,7 +42,6 @@ class Learned(Struct, frozen=True, dict=True):
 
     words: WordCounts = WordCounts()
     authors: WordCounts = WordCounts()
-    senses: Senses = Senses()
     signatures: bytes = b""
     posts: float = 0
     related: float = 0
@@ -75,19 +72,18 @@ class Lesson(Struct, frozen=True):
 
 def learn(lesson: Lesson) -> Learned:
     old = lesson.learned
-    if not lesson.window:
+    if not (window := [seen for seen in lesson.window if seen.guess is not None]):
         return old
-    bags: list[Terms] = [msgpack.decode(seen.packed_terms) for seen in lesson.window]
+    bags: list[Terms] = [msgpack.decode(seen.packed_terms) for seen in window]
     fresh, signatures = sift(bags, old.signatures)
-    window, bags = list(compress(lesson.window, fresh)), list(compress(bags, fresh))
+    window, bags = list(compress(window, fresh)), list(compress(bags, fresh))
     bylines = [{author: bag.pop(author)} if (author := author_in(bag)) else {} for bag in bags]
-    weights, guesses = _weights(bylines, old.authors), [seen.guess for seen in window]
+    weights, guesses = _weights(bylines, old.authors), [seen.guess or 0 for seen in window]
     fade = 0.5 ** (sum(weights) / HALF_LIFE)
     votes = np.multiply(old.votes, fade) + np.dot(weights, np.reshape([seen.votes for seen in window], (-1, 2)))
     return Learned(
         words=old.words.add(bags, weights, guesses, fade=fade, most=MOST_WORDS),
         authors=old.authors.add(bylines, [1] * len(window), guesses, fade=fade, most=MOST_AUTHORS),
-        senses=old.senses.add([(seen.meaning, w) for seen, w in zip(window, weights, strict=True) if seen.meaning]),
         signatures=signatures,
         posts=old.posts * fade + sum(weights),
         related=old.related * fade + float(np.dot(weights, guesses)),

@@ -5,7 +5,6 @@ from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import chain
 
-import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
@@ -13,6 +12,7 @@ from streamer.messages import Label
 from streamer.model.counts import WordCounts
 from streamer.model.estimate import Record
 from streamer.model.learning import LEAST_POSTS, Learned, Observation
+from streamer.model.selection import VOTES
 from streamer.model.semantic.examples import Example, TermMatrix
 from streamer.text import Terms
 
@@ -20,9 +20,6 @@ LABEL_DOUBT = 3
 """Labels that it takes to count as much as what was believed of a word before."""
 _LABEL_WEIGHT = 4
 _MOST_WORDS = 8000
-_ONLY_MISTAKES = (0.5, 0.9)
-_CHOSEN = 0.25
-"""What a label on a chosen post says about relatedness, beside one on a random post."""
 
 
 class Taught(Struct, frozen=True, dict=True):
@@ -30,29 +27,16 @@ class Taught(Struct, frozen=True, dict=True):
 
     labels: int = 0
     votes: tuple[float, float] = (0, 0)
-    """Labels for and against the company's relatedness, of those that were not volunteered."""
-    volunteered: tuple[float, float] = (0, 0)
-    disputes: tuple[float, float] = (0, 0)
-    """How many more volunteered labels contradicted their verdict than its confidence foretold, and how many could."""
-    related: int = 0
+    """Labels for and against the company's relatedness, each counted by who picked it."""
+    related: float = 0
+    """How many labels are related. One that says nothing of relatedness counts a half."""
     words: WordCounts = WordCounts()
     examples: tuple[Example, ...] = ()
 
-    @cached_property
-    def bias(self) -> float:
-        """From 0 if volunteered labels look like a fair sample, to 1 if they only ever correct a verdict."""
-        return float(np.interp(self.disputes[0] / max(self.disputes[1], 1e-9), _ONLY_MISTAKES, (0, 1)))
-
-    @property
-    def fair_votes(self) -> tuple[float, float]:
-        """Corrections say nothing about how often the name means the company."""
-        fair = 1 - self.bias
-        return self.votes[0] + fair * self.volunteered[0], self.votes[1] + fair * self.volunteered[1]
-
     @property
     def usual(self) -> float:
-        """The share of labels that are related. A word of a correction is measured against even odds instead."""
-        return self.bias / 2 + (1 - self.bias) * (self.related + 0.5) / (self.labels + 1)
+        """The share related that a word of a labelled post is measured against."""
+        return (self.related + 0.5) / (self.labels + 1)
 
     @cached_property
     def posts_with(self) -> dict[str, float]:
@@ -71,19 +55,14 @@ class Taught(Struct, frozen=True, dict=True):
     def count(self, changes: Sequence[tuple[Label, Terms, int]], examples: tuple[Example, ...]) -> "Taught":
         """Add each label whose sign is 1, and take back each whose sign is -1."""
         signs, answers = [sign for _, _, sign in changes], [bool(label.related) for label, _, _ in changes]
-        votes, volunteered = list(self.votes), list(self.volunteered)
-        beyond, could = self.disputes
+        votes, related = list(self.votes), self.related
         for label, _, sign in changes:
-            (volunteered if label.shown else votes)[not label.related] += sign * (1 if label.random else _CHOSEN)
-            if label.shown:
-                beyond += sign * (label.disputes - (1 - label.shown.confidence))
-                could += sign * label.shown.confidence
+            votes[not label.related] += sign * VOTES[label.origin]
+            related += sign * (bool(label.related) if VOTES[label.origin] else 0.5)
         return Taught(
             labels=self.labels + sum(signs),
             votes=(max(0, votes[0]), max(0, votes[1])),
-            volunteered=(max(0, volunteered[0]), max(0, volunteered[1])),
-            disputes=(round(beyond, 6), round(could, 6)),
-            related=self.related + sum(sign for sign, answer in zip(signs, answers, strict=True) if answer),
+            related=related,
             words=self.words.add([terms for _, terms, _ in changes], signs, answers, most=_MOST_WORDS),
             examples=examples,
         )
@@ -100,6 +79,8 @@ class Taught(Struct, frozen=True, dict=True):
 class Memory(Struct, frozen=True):
     """Each field is stored apart, and only when it has been replaced."""
 
+    basis: str = ""
+    """Stands for the method, the model and the profile that the rest was learned with."""
     learned: Learned = Learned()
     closed: tuple[Observation, ...] = ()
     """The window that the learner has, whose lesson is not yet in `learned`."""
@@ -109,10 +90,10 @@ class Memory(Struct, frozen=True):
 
     @property
     def relatedness(self) -> float:
-        """The share of posts that are about the company. Labels decide it; the stream counts as two at most."""
+        """The paper's share of posts that are about the company. Labels decide it; the stream counts as two."""
         related, unrelated = self.learned.votes
         guess = (related + 1) / (related + unrelated + 2)
-        related, unrelated = self.taught.fair_votes
+        related, unrelated = self.taught.votes
         return min(0.995, max(0.005, (related + 2 * guess) / (related + unrelated + 2)))
 
     @property
@@ -120,7 +101,7 @@ class Memory(Struct, frozen=True):
         """About how many bytes a classifier with this memory takes."""
         learned, taught = self.learned, self.taught
         terms, posts = len(learned.words.terms) + len(taught.words.terms), len(self.closed) + len(self.window)
-        return 80_000 + 200 * terms + 1500 * posts + 6000 * len(learned.senses.sizes) + 10_000 * len(taught.examples)
+        return 80_000 + 200 * terms + 1500 * posts + 10_000 * len(taught.examples)
 
     def unseen(self, posts: Mapping[str, Terms]) -> "Memory":
         """Without these posts of the stream, by key, and without those of their words that one author could supply."""

@@ -21,8 +21,6 @@ _SILENCE = 0.05
 
 
 class Basic:
-    threshold = 0.5
-
     def __init__(self, basic: Profile, memory: Memory) -> None:
         self._basic, self._memory = basic, memory
         self._known = _reweighted(basic, memory.taught)
@@ -53,6 +51,8 @@ class Basic:
             votes = (float(overlap > 0), float(overlap < 0)) if overlap else self._silence
             opinions.append(Opinion(*conclude(self._decide(reading, known)), guess, votes))
         return opinions
+
+    follow = score
 
     def _decide(self, reading: Reading, known: list[Reason]) -> list[Reason]:
         return _damped(known)

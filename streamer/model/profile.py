@@ -39,7 +39,7 @@ Profile = dict[str, Keyword]
 
 def basic_profile(company: Company, reader: Reader) -> Profile:
     profile: Profile = {}
-    for source, sign, terms in _sources(company):
+    for source, sign, terms in _sources(company, reader):
         for term, spelling in terms.items():
             if term not in reader.ignored:
                 profile[term] = Keyword(spelling, sign * SOURCE_WEIGHTS[source], source)
@@ -51,7 +51,7 @@ def is_undescribed(company: Company) -> bool:
     return all(keyword.source in ("name", "url") for keyword in basic_profile(company, Reader(company)).values())
 
 
-def _sources(company: Company) -> Iterator[tuple[str, int, Terms]]:
+def _sources(company: Company, reader: Reader) -> Iterator[tuple[str, int, Terms]]:
     """Where two have the same word the later one stays, so what the user wrote comes last."""
     for source in ("homepage", "wordnet", "other_senses", "metadata", "knowledge"):
         for phrase in getattr(company.gathered, source):
@@ -63,4 +63,4 @@ def _sources(company: Company) -> Iterator[tuple[str, int, Terms]]:
         yield "url", 1, {OWN_SITE: host_of(company.url)}
     for sign, phrases in ((1, company.positive), (-1, company.negative)):
         for phrase in phrases:
-            yield "keyword", sign, phrase_terms(phrase)
+            yield "keyword", sign, reader.keyword_terms(phrase)

@@ -2,12 +2,12 @@
 
 import re
 from collections.abc import Iterator
-from itertools import takewhile
+from itertools import pairwise, takewhile
 
 from msgspec import Struct
 
 from streamer.messages import Company, Post
-from streamer.text import URL, NameFinder, Terms, host_of, language_of, phrase_terms, plain, terms_of
+from streamer.text import UNSPACED, URL, NameFinder, Terms, host_of, language_of, phrase_terms, plain, terms_of
 
 AUTHOR, LINK, LANGUAGE = "@", "/", ":"
 """Marks for the terms that are not words."""
@@ -15,6 +15,8 @@ OWN_SITE = LINK
 
 _KINDS = {AUTHOR: "author", LINK: "link", LANGUAGE: "language"}
 _URL_APART = re.compile(f"({URL.pattern})")
+_WORD = re.compile(rf"#?[^\W{UNSPACED}]+(?:['&][^\W{UNSPACED}]+)*")
+_HOST = re.compile(r"(?:https?://)?(?:[\w-]+\.)+[a-z]{2,}/?", re.IGNORECASE)
 _AROUND_THE_NAME = 1000
 _MOST_LINKS = 10
 
@@ -35,26 +37,53 @@ class Reader:
         # Every post says the name, so it is no evidence. A word that only a longer alias adds still is.
         spellings = [terms_of(plain(alias)).keys() for alias in company.aliases]
         names = [terms for terms in spellings if not any(terms > other > set() for other in spellings)]
-        self.ignored = set[str]().union(*names, *map(phrase_terms, company.banned))
-        self._banned = self.ignored.difference(*names)
-        self._banned |= {mark + each.lower().lstrip("@") for each in company.banned for mark in (AUTHOR, LINK)}
+        self._names = set[str]().union(*names)
+        self._banned = set[str]().union(*map(phrase_terms, company.banned)) - self._names
+        self.ignored = self._names | self._banned
+        self._banned |= {mark + plain(each).lower().lstrip("@") for each in company.banned for mark in ("", AUTHOR)}
+        self._banned |= {self._link_term(each) for each in company.banned if _HOST.fullmatch(each.strip())}
+        self._banned_runs = [plain(each) for each in company.banned if re.search(f"[{UNSPACED}]", each)]
+        listed = (term for each in (*company.positive, *company.negative) for term in self.keyword_terms(each))
+        self._pinned = [term for term in listed if term not in self.ignored] if company.banned else []
+
+    def keyword_terms(self, keyword: str) -> Terms:
+        """A keyword such as "example.com" also stands for links to that host."""
+        link = {self._link_term(keyword): host_of(keyword)} if _HOST.fullmatch(keyword.strip()) else {}
+        return phrase_terms(keyword) | link
 
     def read(self, post: Post) -> Reading:
         text, *links = _URL_APART.split(post.text) if "://" in post.text or "ww." in post.text else [post.text]
         before, name, after = self.split(" ".join([text, *links[1::2]]))
         terms = terms_of(before + name + after)
-        for term in self.ignored:
+        if self._banned:
+            pinned = {term: terms[term] for term in self._pinned if term in terms}
+            before, after = self._without_banned(before), self._without_banned(after)
+            terms = terms_of(before + name + after) | pinned
+        for term in self._names:
             terms.pop(term, None)
         for link in (post.links or links[::2])[:_MOST_LINKS]:
-            host = host_of(link)[:100]
-            terms[OWN_SITE if self._site and self._site.match(link) else LINK + host] = host
+            terms[self._link_term(link)] = host_of(link)[:100]
         if (language := language_of(post.lang)) not in (None, "en"):
             terms[f"{LANGUAGE}{language}"] = str(language)
         if author := (post.author or "").strip().lstrip("@")[:100]:
             terms[AUTHOR + author.lower()] = author
         if self._banned:
-            terms = {t: words for t, words in terms.items() if self._banned.isdisjoint((t, *t.split()))}
+            terms = {term: words for term, words in terms.items() if term not in self._banned}
         return Reading(post, before, name, after, terms)
+
+    def _link_term(self, link: str) -> str:
+        return OWN_SITE if self._site and self._site.match(link.strip()) else LINK + host_of(link)[:100]
+
+    def _without_banned(self, text: str) -> str:
+        """Taken out of the text itself, since the verifier reads that."""
+        for run in self._banned_runs:
+            text = text.replace(run, " ")
+        words = [(word, list(terms_of(word[0]))) for word in _WORD.finditer(text)]
+        gone = {word.start() for word, terms in words if not self._banned.isdisjoint([word[0].lower(), *terms])}
+        for (first, before), (second, after) in pairwise(each for each in words if each[1]):
+            if f"{before[-1]} {after[0]}" in self._banned:
+                gone |= {first.start(), second.start()}
+        return _WORD.sub(lambda word: "" if word.start() in gone else word[0], text)
 
     def split(self, text: str) -> tuple[str, str, str]:
         """The text before the name, the name and the text after it. Of a long text, only what is near the name."""

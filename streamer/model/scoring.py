@@ -9,7 +9,6 @@ from streamer.messages import CERTAIN, Evidence
 from streamer.model.odds import sigmoid
 from streamer.model.profile import Profile
 from streamer.model.reading import Reading, shown
-from streamer.model.semantic.senses import Meaning
 
 Reason = tuple[float, str, str, str]
 """The weight, kind and text of one piece of evidence, and the term that it is about if any."""
@@ -20,17 +19,13 @@ _SHOWN = 8
 class Opinion(Struct, frozen=True, gc=False):
     probability: float
     evidence: tuple[Evidence, ...]
-    guess: float
-    """The probability to learn from."""
+    guess: float | None
+    """The probability to learn from, if any."""
     votes: tuple[float, float]
-    meaning: Meaning | None = None
 
 
 class Scorer(Protocol):
     """A method with a company's memory at one moment. Scoring changes nothing."""
-
-    threshold: float
-    """The probability from which a post counts as related."""
 
     @property
     def profile(self) -> Profile:
@@ -39,25 +34,26 @@ class Scorer(Protocol):
     def weighs(self, term: str) -> bool:
         """Whether the term is in `profile`, which costs far more to build."""
 
-    def score(self, readings: Sequence[Reading]) -> list[Opinion]: ...
+    def score(self, readings: Sequence[Reading]) -> list[Opinion]:
+        """With all that it has."""
+
+    def follow(self, readings: Sequence[Reading]) -> list[Opinion]:
+        """For the stream, where it may take a cheaper way that is as good."""
 
 
-def conclude(reasons: list[Reason], example: Evidence | None = None) -> tuple[float, tuple[Evidence, ...]]:
-    """The probability is computed from the evidence and from nothing else, so the evidence is what decided."""
+def conclude(reasons: list[Reason], context: Sequence[Evidence] = ()) -> tuple[float, tuple[Evidence, ...]]:
+    """The probability is computed from the evidence and from nothing else, so the evidence is what decided.
+
+    The strongest reasons on the verdict's side come first, then those against it, and then the `context`.
+    """
     reasons.sort(key=lambda reason: -abs(reason[0]))
-    total, evidence = 0.0, []
-    for weight, kind, text, term in reasons[:_SHOWN]:
-        if not (weight := round(weight * 100) / 100):
-            break
-        total += weight
-        evidence.append(Evidence(kind, shown(term, text), weight))
-    if example:
-        total += example.weight
-        evidence.insert(sum([abs(each.weight) > abs(example.weight) for each in evidence]), example)
-    if len(reasons) > _SHOWN and (rest := round(sum([reason[0] for reason in reasons[_SHOWN:]]), 2)):
-        total += rest
-        evidence.append(Evidence("other", "weaker evidence", rest))
-    return round(sigmoid(total), 4), tuple(evidence)
+    related = sum([reason[0] for reason in reasons] + [each.weight for each in context]) >= 0
+    strongest = sorted(reasons[:_SHOWN], key=lambda reason: (reason[0] > 0) != related)
+    evidence = [Evidence(kind, shown(term, text), round(weight * 100) / 100) for weight, kind, text, term in strongest]
+    evidence += [Evidence(each.kind, each.text, round(each.weight * 100) / 100, each.key) for each in context]
+    if len(reasons) > _SHOWN:
+        evidence.append(Evidence("other", "weaker evidence", round(sum([each[0] for each in reasons[_SHOWN:]]), 2)))
+    return round(sigmoid(sum([each.weight for each in evidence])), 4), tuple([each for each in evidence if each.weight])
 
 
 def ruled(author: str, *, accepted: bool) -> Opinion:

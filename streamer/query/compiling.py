@@ -1,5 +1,6 @@
-"""Building a query from most of the stored posts, and trying it on the rest."""
+"""Building a query from the stored posts, as boldly as cross-validation allows."""
 
+import math
 from collections import defaultdict
 from collections.abc import Sequence
 from zlib import crc32
@@ -17,10 +18,10 @@ from streamer.text import URL, NameFinder, plain
 
 _RECENT = 5000
 _LEAST_POSTS = 100
-_HELD_OUT_ONE_IN = 4
-_LEAST_HELD_OUT = 10
-_BOLDNESS = [0.8**step for step in range(1, 12)]
-"""Shares of the allowed loss to build for in turn. Never all of it: the mentions that the model misses are unseen."""
+_FOLDS = 4
+_BOLDNESS = (0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.55, 0.7)
+"""Shares of the allowed loss to build for in turn."""
+_Z = 1.645
 _MOST_SPELLINGS = 5
 _WORTH_A_SPELLING = 1.5
 """Real mentions that another spelling of the name must add."""
@@ -32,6 +33,7 @@ class Query(Struct, frozen=True):
     text: str
     noise_removed: float
     mentions_lost: float
+    """An upper bound."""
     posts: int
     """How many posts the shares were estimated on."""
     mentions_unnamed: float = 0
@@ -51,23 +53,39 @@ def compile_query(store: Store, company_id: str, *, dialect: DialectName = "x", 
             f"the aliases of {company.id} alone pass the limit of {service.limit} characters; drop some"
         )
 
-    building, held_out = _split(_recent(store, company.id, service))
-    names = _names(company, building, service)
-    building, trying = _matching(names, building, service), _matching(names, held_out, service)
-    if len(building) + len(trying) < _LEAST_POSTS or min(len(building), len(trying)) < _LEAST_HELD_OUT:
+    stored = _recent(store, company.id, service)
+    names = _names(company, stored, service)
+    posts = _matching(names, stored, service)
+    folds = _folds(posts)
+    if len(posts) < _LEAST_POSTS or not all(folds):
         raise StoreError(
             f"a query for {company.id} takes {_LEAST_POSTS} different posts that say its name, and too few are stored "
-            f"({len({each.indexed for each in building + trying})}); replay more posts or let the daemon run longer"
+            f"({len({each.indexed for each in posts})}); replay more posts or let the daemon run longer"
         )
 
-    exclusions, room = Exclusions(company, building, service), service.limit - len(service.any_of(names))
-    for boldness in (*_BOLDNESS, 0):
-        excluded = exclusions.choose(boldness * most_lost, room)
-        noise_removed, mentions_lost = _shares(_matching(excluded, trying, service), trying)
-        if mentions_lost <= most_lost:
+    room = service.limit - len(service.any_of(names))
+    others = ([each for other in folds if other is not fold for each in other] for fold in folds)
+    trials = [(Exclusions(company, rest, service), fold) for rest, fold in zip(others, folds, strict=True)]
+    budget = noise_removed = mentions_lost = 0.0
+    # From careful to bold, stopping at the first that fails. Picking the best of all would pick a lucky one.
+    for share in _BOLDNESS:
+        dropped = [
+            each for built, fold in trials for each in _matching(built.choose(share * most_lost, room), fold, service)
+        ]
+        if (bound := _most_lost(dropped, posts)) > most_lost:
             break
-    _, named = _shares(trying, held_out)
-    return Query(service.written(names, excluded), noise_removed, mentions_lost, len(trying), named and 1 - named)
+        budget, (noise_removed, _), mentions_lost = share * most_lost, _shares(dropped, posts), bound
+    if not (excluded := Exclusions(company, posts, service).choose(budget, room)):
+        noise_removed = mentions_lost = 0
+    _, named = _shares(posts, stored)
+    return Query(service.written(names, excluded), noise_removed, mentions_lost, len(posts), named and 1 - named)
+
+
+def _most_lost(dropped: Sequence[Stored], posts: Sequence[Stored]) -> float:
+    """The upper end of Wilson's interval for the share of real mentions that are dropped."""
+    lost, mentions = (sum(each.related for each in some) for some in (dropped, posts))
+    margin = _Z * math.sqrt(lost * (1 - lost / max(mentions, 1)) + _Z**2 / 4)
+    return (lost + _Z**2 / 2 + margin) / (mentions + _Z**2)
 
 
 def _recent(store: Store, company_id: str, service: Boolean) -> list[Stored]:
@@ -77,13 +95,12 @@ def _recent(store: Store, company_id: str, service: Boolean) -> list[Stored]:
     return [Stored(post, float(related), service.indexed(post)) for post, related in rows]
 
 
-def _split(posts: Sequence[Stored]) -> tuple[list[Stored], list[Stored]]:
-    """By their words, so that a post's copies are all on one side and cannot vouch for each other."""
-    sides: tuple[list[Stored], list[Stored]] = ([], [])
+def _folds(posts: Sequence[Stored]) -> list[list[Stored]]:
+    """By their words, so that a post's copies are all in one fold and cannot vouch for each other."""
+    folds: list[list[Stored]] = [[] for _ in range(_FOLDS)]
     for each in posts:
-        words = " ".join(words_of(URL.sub(" ", each.post.text)))
-        sides[crc32(words.encode()) % _HELD_OUT_ONE_IN == 0].append(each)
-    return sides
+        folds[crc32(" ".join(words_of(URL.sub(" ", each.post.text))).encode()) % _FOLDS].append(each)
+    return folds
 
 
 def _names(company: Company, posts: Sequence[Stored], service: Boolean) -> list[str]:

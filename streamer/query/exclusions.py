@@ -8,12 +8,13 @@ import numpy as np
 from msgspec import Struct
 
 from streamer.messages import Company, Post
+from streamer.query.common_words import is_common
 from streamer.query.dialects import Boolean, words_of
-from streamer.text import STOP_WORDS, URL
+from streamer.text import URL
 
 _LEAST_POSTS = 2
 _LONGEST_TERM = 60
-_DOUBT = {"beside the name": 1, "word": 8, "stop word": 30}
+_DOUBT, _DOUBT_BESIDE_THE_NAME = 8, 1
 """Ordinary posts to add to a term's own. Among thousands of terms, many miss every real mention by chance alone."""
 _STEADINESS = 2
 """Posts for which a term's overall share of mentions stands in, once other exclusions have taken most of its own."""
@@ -45,7 +46,7 @@ class Exclusions:
         listed = np.array([term in self._keywords for term in matches])
         self._unseen = _UNSEEN * listed
         self._posts = self._per_term(np.ones(len(posts)))
-        doubt = np.array([_DOUBT[self._kind(term)] for term in matches])
+        doubt = np.array([_DOUBT_BESIDE_THE_NAME if self._has_name(term) else _DOUBT for term in matches])
         usual = self._related.mean() * np.where(listed, _KEYWORD_RISK, 1)
         self._risk = (self._per_term(self._related) + doubt * usual) / (self._posts + doubt)
 
@@ -80,7 +81,10 @@ class Exclusions:
                 said[term] += 1
             for term in _terms(each.indexed.split()):
                 matches[term].append(row)
-        found = {term: matches[term] for term, count in said.items() if count >= _LEAST_POSTS}
+        frequent = (term for term, count in said.items() if count >= _LEAST_POSTS)
+        found = {
+            term: matches[term] for term in frequent if self._has_name(term) or not all(map(is_common, term.split()))
+        }
         for term in sorted(self._keywords):
             needle = dialect.needle(term)
             found[term] = [row for row, each in enumerate(posts) if needle in each.indexed]
@@ -95,11 +99,8 @@ class Exclusions:
             and not any(each in f" {term.replace(':', ' ')} " for each in banned)
         }
 
-    def _kind(self, term: str) -> str:
-        words = term.split()
-        if not self._name_words.isdisjoint(words):
-            return "beside the name"
-        return "stop word" if all(word in STOP_WORDS or len(word) < 3 for word in words) else "word"
+    def _has_name(self, term: str) -> bool:
+        return not self._name_words.isdisjoint(term.split())
 
 
 def _terms(words: list[str]) -> list[str]:

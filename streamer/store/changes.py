@@ -29,6 +29,7 @@ class Outcome(Struct, frozen=True):
     taught: Sequence[int] = ()
     untaught: Sequence[int] = ()
     before: Memory | None = None
+    """As the store has it. None if what the store has is of no use."""
     after: Memory | None = None
     statistics: Statistics | None = None
 
@@ -70,6 +71,10 @@ def commit(db: Connection, changes: Commit) -> int:
 
 def _save_memory(db: Connection, outcome: Outcome) -> None:
     if outcome.after:
+        if not outcome.before:
+            # Emptied and not deleted, since Kafka's copy of a row can only be overwritten.
+            emptied = "UPDATE memories SET value = ? WHERE company = ? AND part LIKE 'window %'"
+            db.execute(emptied, (msgspec.msgpack.encode(()), outcome.company))
         parts = changed_parts(outcome.before, outcome.after)
         db.executemany("REPLACE INTO memories VALUES (?, ?, ?)", [(outcome.company, *part) for part in parts.items()])
     if outcome.statistics:

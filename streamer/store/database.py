@@ -12,7 +12,7 @@ from pathlib import Path
 from streamer.errors import StoreError
 
 FILE_NAME = "streamer.sqlite"
-MIGRATIONS = [(files(__package__) / "schema.sql").read_text()]
+MIGRATIONS = [(files(__package__) / name).read_text() for name in ("schema.sql", "format-2.sql")]
 """Step n takes a store from format n to n + 1."""
 
 _PATIENCE_SECONDS = 30

@@ -6,7 +6,7 @@ from sqlite3 import Connection
 
 from msgspec.structs import replace
 
-from streamer.messages import Label, Post, Shown, Verdict
+from streamer.messages import Label, Origin, Post
 from streamer.store.codec import as_json, fingerprint, post_from
 from streamer.store.database import Database
 
@@ -56,22 +56,28 @@ class Labels:
 
 def waiting(db: Connection, company: str | None, now: float) -> dict[int, Label]:
     rows = db.execute(
-        """SELECT new.id, new.company, new.post, new.related, new.random, new.shown, new.confidence,
-        old.post, old.related, old.random, old.shown, old.confidence
+        """SELECT new.id, new.company, new.post, new.related, new.origin, old.post, old.related, old.origin
         FROM labels AS new INDEXED BY labels_waiting LEFT JOIN labels AS old ON old.id = new.replaces
         JOIN companies ON companies.id = new.company AND companies.current
         WHERE new.due <= :now AND (:company IS NULL OR new.company = :company) ORDER BY new.id""",
         {"now": now, "company": company},
     )
     return {
-        id_: replace(_label(company, *row[:5]), replaces=None if row[6] is None else _label(company, *row[5:]))
+        id_: replace(_label(company, *row[:3]), replaces=None if row[4] is None else _label(company, *row[3:]))
         for id_, company, *row in rows
     }
 
 
-def _label(company: str, post: str, related: int | None, random: int, shown: int | None, confidence: float) -> Label:
-    verdict = None if shown is None else Shown(bool(shown), confidence)
-    return Label(company, post_from(post), None if related is None else bool(related), bool(random), shown=verdict)
+def taught(db: Connection, company: str) -> list[Label]:
+    """The answers that stand once all that the model has been given is counted, oldest first."""
+    given = "FROM labels WHERE company = :company AND due IS NULL"
+    query = f"""SELECT post, related, origin {given} AND related IS NOT NULL
+        AND id NOT IN (SELECT replaces {given} AND replaces IS NOT NULL) ORDER BY id"""
+    return [_label(company, *row) for row in db.execute(query, {"company": company})]
+
+
+def _label(company: str, post: str, related: int | None, origin: Origin) -> Label:
+    return Label(company, post_from(post), None if related is None else bool(related), origin)
 
 
 def _identity(company: str, post: Post) -> dict[str, object]:
@@ -80,35 +86,24 @@ def _identity(company: str, post: Post) -> dict[str, object]:
 
 def _add(db: Connection, label: Label) -> bool:
     # The stored post has what a labels file may leave out, such as the author.
-    post, random, shown = replace(label.post, label=None), label.random, None
-    query = f"SELECT post, probability, threshold, asked, drawn FROM verdicts WHERE {_SAME_POST} {_BY_KEY_FIRST}"
+    post, origin = replace(label.post, label=None), label.origin
+    query = f"SELECT post, probability, asked, drawn FROM verdicts WHERE {_SAME_POST} {_BY_KEY_FIRST}"
     if row := db.execute(query, _identity(label.company, post)).fetchone():
-        stored, probability, threshold, asked, drawn = row
+        stored, probability, asked, drawn = row
         if stored is None:
             return False  # deleted at its source
-        post, random = post_from(stored), random or bool(drawn)
-        if not (asked or probability is None):
-            shown = Verdict(label.company, post, probability, (), threshold).shown
+        post = post_from(stored)
+        if origin == "given" and probability is not None:
+            origin = "random" if drawn else "asked" if asked else "volunteered"
     identity = _identity(label.company, post)
-    query = f"SELECT id, related, key, random FROM labels WHERE current AND {_SAME_POST} {_BY_KEY_FIRST}"
-    old_id, old_related, key, was_random = db.execute(query, identity).fetchone() or (None, None, post.key, False)
+    query = f"SELECT id, related, key, origin FROM labels WHERE current AND {_SAME_POST} {_BY_KEY_FIRST}"
+    old_id, old_related, key, old_origin = db.execute(query, identity).fetchone() or (None, None, post.key, None)
     if old_related == label.related:
         return False
-    random = random or was_random
-    verdict = (shown.related, shown.confidence) if shown and not random else (None, None)
+    origin, stored = "random" if old_origin == "random" else origin, as_json(replace(post, key=key))
     db.execute("UPDATE labels SET current = 0 WHERE id = ?", (old_id,))
     db.execute(
-        """INSERT INTO labels (company, key, fingerprint, post, related, random, shown, confidence, replaces)
-        VALUES (?, ?, ?, ?, ?, ?, ?, ?, ?)""",
-        (
-            label.company,
-            key,
-            fingerprint(post),
-            as_json(replace(post, key=key)),
-            label.related,
-            random,
-            *verdict,
-            old_id,
-        ),
+        "INSERT INTO labels (company, key, fingerprint, post, related, origin, replaces) VALUES (?, ?, ?, ?, ?, ?, ?)",
+        (label.company, key, fingerprint(post), stored, label.related, origin, old_id),
     )
     return True

@@ -7,20 +7,21 @@ from types import TracebackType
 from typing import Self, TypeVar
 
 import msgspec
+import structlog
 from msgspec import Struct
-from msgspec.structs import replace
 
-from streamer.errors import StoreError
 from streamer.messages import Company, Label, Method, Post
-from streamer.model import Memory, Statistics
+from streamer.model import Classifier, Memory, Recipe, Statistics
+from streamer.model.estimate import RECENT_VERDICTS
 from streamer.store import changes, companies, erasing, labels
 from streamer.store.browsing import Browsing
-from streamer.store.codec import changed_parts, memory_from
+from streamer.store.codec import memory_from
 from streamer.store.database import FILE_NAME, Database
 from streamer.store.notes import read_note, write_note
-from streamer.store.verdicts import Verdicts
+from streamer.store.verdicts import Verdicts, latest_unlabelled
 
 T = TypeVar("T")
+log = structlog.get_logger()
 
 
 class Setup(Struct, frozen=True):
@@ -61,11 +62,7 @@ class Store:
         return self.note("setup", Setup) or Setup()
 
     def set_setup(self, setup: Setup) -> None:
-        with self.database.writing() as db:
-            old = read_note(db, "setup", Setup)
-            if old and old.method != "semantic" == setup.method:
-                _learn_labels_again(db)
-            write_note(db, "setup", setup)
+        self.set_note("setup", setup)
 
     def companies(self) -> list[Company]:
         with self.database.reading() as db:
@@ -114,14 +111,16 @@ class Store:
             rows = db.execute(query, (only,))
             return {id_: msgspec.json.decode(stored, type=Statistics) for id_, stored in rows}
 
-    def memory(self, company: str) -> Memory:
-        with self.database.reading() as db:
-            return self._memory(db, company)
+    def classifier(self, company: Company, recipe: Recipe) -> tuple[Classifier, Memory | None]:
+        """The company's model as it was committed, and its stored memory, or None if that had to be rebuilt."""
+        classifier, stored, _ = self._recall(company, recipe)
+        return classifier, stored
 
-    def memory_and_waiting(self, company: str) -> tuple[Memory, dict[int, Label]]:
-        """The two at one moment, so that no label is in both or in neither."""
-        with self.database.reading() as db:
-            return self._memory(db, company), labels.waiting(db, company, float("inf"))
+    def latest_classifier(self, company: Company, recipe: Recipe) -> Classifier:
+        """A copy that has also learned the labels that are still waiting."""
+        classifier, _, waiting = self._recall(company, recipe)
+        classifier.teach(waiting)
+        return classifier
 
     def commit(self, commit: changes.Commit) -> int:
         with self.database.writing() as db:
@@ -135,18 +134,22 @@ class Store:
         with self.database.writing() as db:
             return erasing.expire(db, before)
 
-    def _memory(self, db: Connection, company: str) -> Memory:
-        try:
-            return memory_from(dict(db.execute("SELECT part, value FROM memories WHERE company = ?", (company,))))
-        except (msgspec.DecodeError, KeyError) as error:
-            raise StoreError(f"{self.folder}: what {company} has learned cannot be read; restore a backup") from error
+    def _recall(self, company: Company, recipe: Recipe) -> tuple[Classifier, Memory | None, list[Label]]:
+        """Learned state is a cache. It is rebuilt if it is damaged, or came from another method, model or profile."""
+        with self.database.reading() as db:  # one moment, so that no label is both learned and waiting
+            waiting = list(labels.waiting(db, company.id, float("inf")).values())
+            if memory := _memory(db, company.id, recipe.basis(company)):
+                return Classifier(company, recipe, memory), memory, waiting
+            history = labels.taught(db, company.id), latest_unlabelled(db, company.id, RECENT_VERDICTS)
+        classifier = Classifier(company, recipe)
+        classifier.rebuild(*history)
+        return classifier, None, waiting
 
 
-def _learn_labels_again(db: Connection) -> None:
-    """The paper's methods keep no vectors. Each random label is also checked again, so the old checks go."""
-    db.execute("DELETE FROM memories WHERE part = 'taught'")
-    db.execute("UPDATE labels SET replaces = NULL, due = iif(current AND related IS NOT NULL, 0, NULL)")
-    for company, stored in db.execute("SELECT company, value FROM memories WHERE part = 'record'").fetchall():
-        unchecked = Memory(record=replace(memory_from({"record": stored}).record, checks=()))
-        value = changed_parts(Memory(), unchecked)["record"]
-        db.execute("REPLACE INTO memories VALUES (?, 'record', ?)", (company, value))
+def _memory(db: Connection, company: str, basis: str) -> Memory | None:
+    parts = dict(db.execute("SELECT part, value FROM memories WHERE company = ?", (company,)))
+    try:
+        return memory_from(parts) if parts.get("basis") == msgspec.msgpack.encode(basis) else None
+    except (msgspec.DecodeError, KeyError, TypeError):
+        log.warning("learned state is damaged, and is rebuilt from posts and labels", company=company)
+        return None

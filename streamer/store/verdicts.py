@@ -46,6 +46,12 @@ def published(db: Connection, after: int, most: int = -1) -> list[Published]:
     return [Published(place, verdict_from(*row), corrections, arrived) for place, corrections, arrived, *row in rows]
 
 
+def latest_unlabelled(db: Connection, company: str, most: int) -> list[Verdict]:
+    """Oldest first."""
+    query = f"SELECT {COLUMNS} FROM shown WHERE company = ? AND label IS NULL ORDER BY id DESC LIMIT ?"
+    return [verdict_from(*row) for row in db.execute(query, (company, most))][::-1]
+
+
 class Verdicts:
     def __init__(self, database: Database) -> None:
         self._database = database

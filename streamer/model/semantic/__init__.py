@@ -1,1 +1,1 @@
-"""The default method: a prior shared by all companies, corrected by the stream's senses and by every label."""
+"""The default method: the verifier, what labels add to it, and the words that it teaches."""

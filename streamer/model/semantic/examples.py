@@ -1,4 +1,4 @@
-"""Labelled posts, kept in bounded number, and the Bayesian logistic model (a Gaussian process) that they fit."""
+"""Labelled posts, kept in bounded number."""
 
 import math
 from collections.abc import Sequence
@@ -7,10 +7,9 @@ import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
-from streamer.model.odds import Array, sigmoids
+from streamer.messages import Origin
+from streamer.model.odds import Array
 from streamer.model.reading import marks_in
-from streamer.model.semantic.senses import Meaning
-from streamer.model.semantic.vectors import WIDTH
 from streamer.text import Terms
 
 MOST_EXAMPLES = 300
@@ -25,12 +24,12 @@ class Example(Struct, frozen=True, array_like=True):
     key: str
     quote: str
     related: bool
-    meaning: Meaning
-    rough_hunch: float
+    log_odds: float
+    """The verifier's."""
+    vector: Array
     terms: dict[str, float]
+    origin: Origin
     labels: int = 1
-    disputed: float = 0
-    """The share of its labels that were volunteered against the verdict."""
 
     def unquoted(self) -> "Example":
         return replace(self, key=f"was {self.key} {self.labels}", quote="")
@@ -62,9 +61,9 @@ def condensed(examples: Sequence[Example]) -> tuple[Example, ...]:
     if len(examples) <= MOST_EXAMPLES:
         return tuple(examples)
     kept = dict(enumerate(examples))
-    vectors = np.array([each.meaning.vector for each in examples], np.float32)
+    vectors = np.array([each.vector for each in examples], np.float32)
     sizes = np.array([each.labels for each in examples])
-    kinds = np.array([each.related for each in examples]) + 2 * vectors[:, :WIDTH].any(1)
+    kinds = np.array([each.related for each in examples])
     products = vectors @ vectors.T
     distances = np.add.outer(products.diagonal(), products.diagonal()) - 2 * products
     distances[(kinds[:, None] != kinds) | np.eye(len(examples), dtype=bool)] = np.inf
@@ -84,16 +83,16 @@ def _merged(older: Example, newer: Example) -> Example:
     terms = {
         term: old * older.terms.get(term, 0) + new * newer.terms.get(term, 0) for term in newer.terms | older.terms
     }
-    vector = old * older.meaning.vector.astype(np.float32) + new * newer.meaning.vector
+    vector = old * older.vector.astype(np.float32) + new * newer.vector
     return Example(
         newer.key,
         newer.quote,
         newer.related,
-        Meaning(vector.astype(np.float16), old * older.meaning.hunch + new * newer.meaning.hunch),
-        old * older.rough_hunch + new * newer.rough_hunch,
+        old * older.log_odds + new * newer.log_odds,
+        (vector / np.linalg.norm(vector)).astype(np.float16),
         dict(sorted(terms.items(), key=lambda item: -item[1])[:_MOST_TERMS]),
+        newer.origin,
         labels,
-        old * older.disputed + new * newer.disputed,
     )
 
 
@@ -114,30 +113,7 @@ class TermMatrix:
         self.kernel = dense @ dense.T
         np.fill_diagonal(self.kernel, np.bincount(self._rows, self._values**2, len(examples)))
 
-    def weights(self, pulls: Array) -> list[float]:
+    def weights(self, duals: Array) -> list[float]:
         """What each column's term adds to a post, per unit of its value there."""
-        weights: list[float] = np.bincount(self._columns, self._values * pulls[self._rows]).tolist()
+        weights: list[float] = np.bincount(self._columns, self._values * duals[self._rows]).tolist()
         return weights
-
-
-def fit(kernel: Array, means: Array, examples: Sequence[Example]) -> Array:
-    """Each example's pull at the posterior's mode: a post's log-odds are its mean plus its kernel row times these."""
-    truth, sizes = np.array([each.related for each in examples], float), np.array([each.labels for each in examples])
-
-    def loss(pulls: Array) -> float:
-        shifts = kernel @ pulls
-        return float(sizes @ np.logaddexp(0, (1 - 2 * truth) * (means + shifts)) + pulls @ shifts / 2)
-
-    pulls, identity = np.zeros(len(examples)), np.eye(len(examples))
-    lowest = loss(pulls)
-    for _ in range(30):
-        chances = sigmoids(means + kernel @ pulls)
-        curvature = identity + (sizes * chances * (1 - chances))[:, None] * kernel
-        step = np.linalg.solve(curvature, sizes * (truth - chances) - pulls)
-        if np.abs(step).max(initial=0) < 1e-3:
-            return pulls + step
-        # A full Newton step overshoots where the prior is confident and wrong.
-        while (reached := loss(pulls + step)) > lowest:
-            step /= 2
-        pulls, lowest = pulls + step, reached
-    return pulls

@@ -1,0 +1,71 @@
+"""What labels add to the verifier: a Gaussian process, which is logistic regression on likeness to labelled posts."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from streamer.model.odds import Array, sigmoids
+from streamer.model.selection import reach
+from streamer.model.semantic.examples import Example, TermMatrix
+
+_BROAD_VARIANCE, _BROAD_SHARPNESS = 40, 1.5
+_NARROW_VARIANCE, _NARROW_SHARPNESS = 15, 10
+_RELATEDNESS_VARIANCE = 1
+_LEAST_TRUST, _TRUST_LABELS = 0.6, 20
+_RARE, _BENEFIT_OF_DOUBT = 0.25, 3
+"""Where labels show that mentions exist but are rare, "no" to all would be accurate and useless. So they get a lift."""
+
+
+class GaussianProcess:
+    """A post's log-odds are `trust` times the verifier's, plus `offset`, its `shares` and its terms' weights."""
+
+    def __init__(self, examples: Sequence[Example], terms: TermMatrix, relatedness: float, shift: float) -> None:
+        """`relatedness` is what the verifier makes of the stream, and `shift` what that adds to every post."""
+        table = np.array([(each.labels, each.log_odds, each.related) for each in examples], float)
+        labels, log_odds, truth = table.reshape(-1, 3).T
+        self._vectors = np.array([each.vector for each in examples], float)
+        self._reach = far = reach([each.origin for each in examples], labels, log_odds, truth, relatedness)
+        # The more that labels say, the less the verifier has to.
+        self.trust = _LEAST_TRUST + (1 - _LEAST_TRUST) * _TRUST_LABELS / (_TRUST_LABELS + float(labels @ far))
+        self._duals: Array = np.zeros(0)
+        if examples:
+            broad, narrow = _kernels(self._vectors @ self._vectors.T)
+            kernel = (broad + _RELATEDNESS_VARIANCE) * np.outer(far, far) + narrow + terms.kernel
+            self._duals = _fit(kernel, self.trust * (log_odds + shift), truth, labels)
+        self.offset = self.trust * shift + _RELATEDNESS_VARIANCE * float(far @ self._duals)
+        if related := float((labels * far) @ truth):
+            self.offset += _BENEFIT_OF_DOUBT * max(0, 1 - (related + 1) / (float(labels @ far) + 2) / _RARE)
+        self.term_weights = terms.weights(self._duals)
+
+    def shares(self, vectors: Array) -> tuple[Array, Array]:
+        """What each example adds to each post, and how alike the two are. A row for each post."""
+        broad, narrow = _kernels(likeness := np.asarray(vectors, float) @ self._vectors.T)
+        return (broad * self._reach + narrow) * self._duals, likeness
+
+
+def _kernels(likeness: Array) -> tuple[Array, Array]:
+    """One for posts that use the name in a like way, and one for posts that say nearly the same. Else both are 0."""
+    broad = _BROAD_VARIANCE * (np.exp(_BROAD_SHARPNESS * (likeness - 1)) - np.exp(-_BROAD_SHARPNESS))
+    return broad, _NARROW_VARIANCE * np.exp(_NARROW_SHARPNESS * (likeness - 1))
+
+
+def _fit(kernel: Array, means: Array, truth: Array, labels: Array) -> Array:
+    """The dual weights at the posterior's mode, by Newton's method."""
+
+    def loss(duals: Array) -> float:
+        shifts = kernel @ duals
+        return float(labels @ np.logaddexp(0, (1 - 2 * truth) * (means + shifts)) + duals @ shifts / 2)
+
+    duals, identity = np.zeros(len(truth)), np.eye(len(truth))
+    lowest = loss(duals)
+    for _ in range(30):
+        chances = sigmoids(means + kernel @ duals)
+        curvature = identity + (labels * chances * (1 - chances))[:, None] * kernel
+        step = np.linalg.solve(curvature, labels * (truth - chances) - duals)
+        if np.abs(step).max() < 1e-3:
+            return duals + step
+        # A full step overshoots where the verifier is confident and wrong.
+        while (reached := loss(duals + step)) > lowest:
+            step /= 2
+        duals, lowest = duals + step, reached
+    return duals

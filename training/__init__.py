@@ -1,0 +1,1 @@
+"""Fits the verifier's weights. `python -m training --help` says how."""
