@@ -17,10 +17,10 @@ from corpus import Stream, read_streams, recipe_of
 from msgspec.structs import replace
 from threadpoolctl import threadpool_limits
 
-from streamer.messages import Label, Post, Verdict
-from streamer.model import Classifier, Recipe
-from streamer.model.asking import MOST_CANDIDATES, ask
+from streamer.model import Driver, Recipe
+from streamer.model.questions import MOST_CANDIDATES, ask
 from streamer.model.semantic.verifier import description_of
+from streamer.types import Label, Post, Verdict
 
 
 @dataclass
@@ -35,10 +35,9 @@ class Run:
     seen: list[Post]
     """Half of the posts, at random."""
 
-    def classifier(self, labels: Sequence[Post] = (), *, learn: bool = True) -> Classifier:
-        classifier = Classifier(self.stream.company, replace(self.recipe, learn=learn and self.recipe.learn))
-        classifier.teach(given(labels))
-        return classifier
+    def driver(self, labels: Sequence[Post] = ()) -> Driver:
+        (driver := Driver(self.stream.company, self.recipe)).teach(given(labels))
+        return driver
 
     def without(self, posts: Sequence[Post]) -> list[Post]:
         keys = {post.key for post in posts}
@@ -53,8 +52,8 @@ def given(posts: Sequence[Post]) -> list[Label]:
     return [Label(post.company, blind(post), post.label) for post in posts]
 
 
-def follow(classifier: Classifier, posts: Sequence[Post]) -> list[tuple[Post, Verdict]]:
-    verdicts = classifier.follow([blind(post) for post in posts])
+def follow(driver: Driver, posts: Sequence[Post]) -> list[tuple[Post, Verdict]]:
+    verdicts = driver.follow([blind(post) for post in posts])
     return [(post, each) for post, each in zip(posts, verdicts, strict=True) if post.label is not None]
 
 
@@ -62,9 +61,9 @@ def accuracy(said: Sequence[tuple[Post, Verdict]]) -> float:
     return float(np.mean([verdict.related == post.label for post, verdict in said]))
 
 
-def measures(classifier: Classifier, posts: Sequence[Post]) -> dict[str, float]:
-    said = follow(classifier, posts)
-    estimate = classifier.statistics().estimate
+def measures(driver: Driver, posts: Sequence[Post]) -> dict[str, float]:
+    said = follow(driver, posts)
+    estimate = driver.classifier.statistics().estimate
     english, others = ([pair for pair in said if (pair[0].lang in (None, "en")) is side] for side in (True, False))
     enough = min(len(english), len(others)) >= min(30, len(said) / 8)
     return {
@@ -77,27 +76,27 @@ def measures(classifier: Classifier, posts: Sequence[Post]) -> dict[str, float]:
     }
 
 
-def answer_questions(classifier: Classifier, seen: Sequence[Post]) -> None:
+def answer_questions(driver: Driver, seen: Sequence[Post]) -> None:
     """Four rounds of five questions."""
-    classifier.follow([blind(post) for post in seen])
+    driver.follow([blind(post) for post in seen])
     waiting = {post.key: post for post in seen[-MOST_CANDIDATES:]}
     for _ in range(4):
-        questions = ask(classifier, [blind(post) for post in waiting.values()], 5)
+        questions = ask(driver.classifier, [blind(post) for post in waiting.values()], 5)
         posts = [waiting.pop(question.verdict.post.key) for question in questions]
-        classifier.teach([Label(p.company, blind(p), p.label, q.origin) for p, q in zip(posts, questions, strict=True)])
+        driver.teach([Label(p.company, blind(p), p.label, q.origin) for p, q in zip(posts, questions, strict=True)])
 
 
 def no_labels(run: Run) -> dict[str, float]:
-    return {} if run.seed else measures(run.classifier(), run.stream.posts)
+    return {} if run.seed else measures(run.driver(), run.stream.posts)
 
 
 def random_labels(run: Run) -> dict[str, float]:
-    return measures(run.classifier(run.labels), run.without(run.labels))
+    return measures(run.driver(run.labels), run.without(run.labels))
 
 
 def asked(run: Run) -> dict[str, float]:
-    answer_questions(classifier := run.classifier(), run.seen)
-    return measures(classifier, run.without(run.seen))
+    answer_questions(driver := run.driver(), run.seen)
+    return measures(driver, run.without(run.seen))
 
 
 def habits(run: Run) -> dict[str, float]:
@@ -105,26 +104,27 @@ def habits(run: Run) -> dict[str, float]:
     if run.seed or not run.stream.ambiguous:
         return {}
     posts = random.Random(0).sample(run.stream.known, len(run.stream.known))
-    usual, figures = follow(first := run.classifier(), posts), {}
+    usual, figures = follow(run.driver(), posts), {}
 
-    def note(habit: str, classifier: Classifier, said: Sequence[tuple[Post, Verdict]]) -> None:
-        keys, estimate = {post.key for post, _ in said}, classifier.statistics().estimate
+    def note(habit: str, driver: Driver, said: Sequence[tuple[Post, Verdict]]) -> None:
+        keys, estimate = {post.key for post, _ in said}, driver.classifier.statistics().estimate
         figures[habit] = accuracy(said) - accuracy([pair for pair in usual if pair[0].key in keys])
         figures[f"{habit}, holds"] = estimate.low <= accuracy(said) <= estimate.high
 
     for habit, side in (("related first", False), ("unrelated first", True)):
-        note(habit, classifier := run.classifier(), follow(classifier, sorted(posts, key=lambda p: p.label is side)))
+        note(habit, driver := run.driver(), follow(driver, sorted(posts, key=lambda p: p.label is side)))
     for habit, picked in {
         "30 yeses": [post for post, verdict in usual if post.label and verdict.related][:30],
         "30 noes": [post for post, verdict in usual if not (post.label or verdict.related)][:30],
         "10 corrections": [post for post, verdict in usual if post.label != verdict.related][:10],
     }.items():
         rest = [post for post in posts if post not in picked]
-        (classifier := Classifier(first.company, first.recipe, first.memory)).teach(given(picked))
-        note(habit, classifier, list(zip(rest, classifier.rejudge(list(map(blind, rest))), strict=True)))
-        note(f"{habit} first", earlier := run.classifier(picked), follow(earlier, rest))
+        follow(driver := run.driver(), posts)
+        driver.teach(given(picked))
+        note(habit, driver, follow(driver, rest))
+        note(f"{habit} first", earlier := run.driver(picked), follow(earlier, rest))
     if picked:
-        copies = classifier.judge([replace(blind(post), text=f"{post.text} wow really") for post in picked])
+        copies = driver.judge([replace(blind(post), text=f"{post.text} wow really", key="") for post in picked])
         figures["copies follow"] = accuracy(list(zip(picked, copies, strict=True)))
     return figures
 
@@ -133,7 +133,7 @@ def reasons(run: Run) -> dict[str, float]:
     """How far a verdict's log-odds fall without its first reason, beside the best word and the average one."""
     if run.seed or not run.recipe.verifier:
         return {}
-    encoder, reader, falls = run.recipe.verifier.encoder, run.classifier().reader, []
+    encoder, reader, falls = run.recipe.verifier.encoder, run.driver().classifier.reader, []
     for reading in map(reader.read, run.labels):
         passage = encoder.vocabulary.post(reading.before, reading.name, reading.after)
         words = list(dict.fromkeys(filter(None, passage.words)))
@@ -160,7 +160,7 @@ def spam(run: Run) -> dict[str, float]:
             f"click and follow to enter the giveaway {rng.randrange(20)} http://example.com/{number}"
         )
         flooded.insert(rng.randrange(len(flooded)), Post(text, author=f"spam{number}", key=f"spam{number}"))
-    clean, spammed = (accuracy(follow(run.classifier(run.labels), each)) for each in (posts, flooded))
+    clean, spammed = (accuracy(follow(run.driver(run.labels), each)) for each in (posts, flooded))
     return {"clean": clean, "spammed": spammed, "size of change": abs(spammed - clean)}
 
 
@@ -170,9 +170,9 @@ def thinned(run: Run) -> dict[str, float]:
         return {}
     unrelated, related = ([post for post in run.seen if post.label is side] for side in (False, True))
     kept = {post.key for post in random.Random(run.seed).sample(related, max(1, round(len(unrelated) * 3 / 97)))}
-    answer_questions(classifier := run.classifier(), [post for post in run.seen if not post.label or post.key in kept])
+    answer_questions(driver := run.driver(), [post for post in run.seen if not post.label or post.key in kept])
     rest = run.without(run.seen)
-    said = list(zip(rest, classifier.judge([blind(post) for post in rest]), strict=True))
+    said = list(zip(rest, driver.judge([blind(post) for post in rest]), strict=True))
     recall, alarms = (
         np.mean([verdict.related for post, verdict in said if post.label is side]) for side in (True, False)
     )
@@ -180,11 +180,11 @@ def thinned(run: Run) -> dict[str, float]:
 
 
 CHANGES = {
-    "as shipped": ("words._STRENGTH", None),
-    "verifier on all": ("words._STRENGTH", 0),
-    "no shift": ("scorer._MOST_SHIFT", 0),
-    "no keywords": ("scorer._LISTED", ()),
-    "no likeness": ("process._BROAD_VARIANCE", 0),
+    "as shipped": ("semantic.words._STRENGTH", None),
+    "verifier on all": ("semantic.words._STRENGTH", 0),
+    "no shift": ("semantic.scorer._MOST_SHIFT", 0),
+    "no keywords": ("semantic.scorer._LISTED", ()),
+    "no likeness": ("semantic.process._BROAD_VARIANCE", 0),
     "no labelled words": ("examples._WORD_VARIANCE", 0),
     "no labelled authors": ("examples._OTHER_VARIANCE", 0),
 }
@@ -194,9 +194,9 @@ def parts(run: Run) -> dict[str, float]:
     """Accuracy with no labels and with 50, without one part of the semantic method at a time."""
     scores = {}
     for name, (constant, value) in CHANGES.items() if not run.seed else ():
-        with nullcontext() if value is None else patch(f"streamer.model.semantic.{constant}", value):
+        with nullcontext() if value is None else patch(f"streamer.model.{constant}", value):
             for labels in ([], run.labels):
-                scores[f"{name}, {len(labels)}"] = accuracy(follow(run.classifier(labels), run.without(labels)))
+                scores[f"{name}, {len(labels)}"] = accuracy(follow(run.driver(labels), run.without(labels)))
     return scores
 
 

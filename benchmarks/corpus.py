@@ -9,10 +9,10 @@ import numpy as np
 
 from streamer.encoder import Encoder
 from streamer.formats import read_companies
-from streamer.messages import Company, Method, Post
 from streamer.model import Recipe
 from streamer.model.reading import Reading
 from streamer.model.semantic.verifier import Usage
+from streamer.types import Company, Method, Post
 
 HELD_OUT = Path(__file__).parent.parent / "training" / "held-out.txt"
 

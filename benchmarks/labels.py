@@ -10,9 +10,9 @@ from rig import RELATED, UNRELATED, lines, name
 from threadpoolctl import threadpool_limits
 
 from streamer.encoder import Encoder
-from streamer.messages import Company, Label, Post
 from streamer.model import Classifier, Recipe
-from streamer.store.codec import changed_parts
+from streamer.model.parts import changed_parts
+from streamer.types import Company, Label, Post
 
 threadpool_limits(1)
 classifier = Classifier(Company(name(0), positive=RELATED[:4], negative=UNRELATED[:4]), Recipe("semantic", Encoder()))

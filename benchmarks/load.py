@@ -1,20 +1,24 @@
 """Load the real daemon, from a followed file to a file sink. Linux only.
 
-uv run benchmarks/load.py memory|many|firehose|latency|kills [--method M] [--posts N]
+uv run benchmarks/load.py memory|many|firehose|latency|writes|kills [--method M] [--posts N]
 """
 
 import argparse
 import json
 import random
+import re
 import subprocess
 import time
 from concurrent.futures import ThreadPoolExecutor
 from itertools import product
+from pathlib import Path
 
+import httpx
 import numpy as np
 from rig import STREAMER, Rig, lines, name, rig, wait_for
 
 from streamer.library import recipe_for
+from streamer.model import Driver
 from streamer.store import Store
 
 SENT = "streamer_sink_verdicts_total"
@@ -68,10 +72,22 @@ def firehose(method: str, posts: int = 1_000_000) -> None:
 
 
 def latency(method: str, posts: int = 12_000) -> None:
-    """Two hundred posts a second for fifty companies, timed from outside, with a scrape every half second."""
-    with rig(50, method) as daemon, ThreadPoolExecutor() as threads:
+    """200 posts a second for 1,000 companies, timed from outside, with scrapes, and with edits to one more company."""
+    with rig(1001, method) as daemon, ThreadPoolExecutor() as threads:
         daemon.start()
-        batches, written, seen, scrapes = list(lines(posts, 50)), [], [], []
+        batches, written, seen, scrapes, edits = list(lines(posts, 1000)), [], {}, [], []
+        api = httpx.Client(base_url=daemon.url, timeout=60)
+        own = [{"text": json.loads(line)["text"], "company": name(1000)} for line in lines(1000, 1, start=posts)]
+        api.post("/api/posts", json=own).raise_for_status()
+
+        def edit() -> None:
+            """A new description, which rebuilds the model, until a post has been judged with it."""
+            while not writing.done():
+                started = time.perf_counter()
+                api.patch(f"/api/companies/{name(1000)}", json={"description": f"Cars {started}"}).raise_for_status()
+                api.post("/api/posts", json={"text": str(started), "company": name(1000)}).raise_for_status()
+                edits.append(time.perf_counter() - started)
+                time.sleep(5)
 
         def write() -> None:
             started = time.perf_counter()
@@ -89,13 +105,35 @@ def latency(method: str, posts: int = 12_000) -> None:
 
         writing = threads.submit(write)
         threads.submit(scrape)
+        editing = threads.submit(edit)
         with (daemon.folder / "out.jsonl").open("rb") as out:
-            wait_for(
-                lambda: seen.extend([time.perf_counter()] * out.read().count(b"\n")) or len(seen) >= posts, every=0.01
-            )
-        delays = np.subtract(seen, written)
+
+            def read() -> bool:
+                seen.update(dict.fromkeys(map(int, re.findall(rb'"id":(\d+),', out.read())), time.perf_counter()))
+                return len(seen) >= posts
+
+            wait_for(read, seconds=posts / 200 + 120, every=0.01)
+        editing.result()
+        delays = np.subtract([seen[number] for number in range(posts)], written)
+        print(f"an edit takes effect in: median {np.median(edits):.2f} s, slowest {max(edits):.2f} s")
         print(f"median {np.median(delays):.2f} s, 99% {np.quantile(delays, 0.99):.2f} s, slowest {delays.max():.2f} s")
         print(f"/metrics: median {np.median(scrapes):.3f} s, slowest {max(scrapes):.3f} s")
+
+
+def writes(method: str, posts: int = 240) -> None:
+    """Bytes that reach the disk for each post, at four posts a second."""
+    with rig(1, method) as daemon:
+        daemon.grow(20)
+        daemon.start()
+
+        def written() -> int:
+            return int(re.search(r"\nwrite_bytes: (\d+)", Path(f"/proc/{daemon.process.pid}/io").read_text())[1])
+
+        before = written()
+        for line in lines(posts, 1):
+            daemon.append(iter([line]))
+            time.sleep(0.25)
+        print(f"{(written() - before) / posts / 1000:.1f} kB a post")
 
 
 def kills(method: str, posts: int = 100_000) -> None:
@@ -120,7 +158,7 @@ def kills(method: str, posts: int = 100_000) -> None:
         ids = [json.loads(line)["id"] for line in (daemon.folder / "out.jsonl").read_bytes().splitlines()]
         with Store(state) as store:
             recipe = recipe_for(store.setup())
-            memories = [store.classifier(company, recipe)[0].memory for company in store.companies()]
+            memories = [Driver(company, recipe, store.journal).classifier.memory for company in store.companies()]
         print(f"{posts:,} posts: {posts - len(set(ids))} lost, {len(ids) - len(set(ids))} doubled")
         learned = sum(each.record.posts for each in memories)
         print(f"learned from {learned:,} posts and {memories[0].taught.labels} of 100 labels")
@@ -133,7 +171,7 @@ def _tail(daemon: Rig) -> bytes:
 
 
 if __name__ == "__main__":
-    trials = {trial.__name__: trial for trial in (memory, many, firehose, latency, kills)}
+    trials = {trial.__name__: trial for trial in (memory, many, firehose, latency, writes, kills)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("trial", choices=trials)
     parser.add_argument("--method", default="semantic")

@@ -7,7 +7,6 @@ import json
 import statistics
 import subprocess
 import sys
-import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -36,12 +35,14 @@ def build(folder: Path, method: str) -> Path:
     subprocess.run([STREAMER, *replay, "--state", folder / "state"], capture_output=True, check=True)
     with Store(folder / "state", durable=False) as store, store.database.writing() as db:
         db.execute("PRAGMA cache_size = -500000")
-        db.execute("CREATE TEMP TABLE demo AS SELECT * FROM verdicts WHERE company = 'apple'")
+        db.execute("CREATE TEMP TABLE demo AS SELECT * FROM entries WHERE company = 'apple'")
         db.execute(
             f"""WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < {VERDICTS})
-            INSERT INTO verdicts (company, key, arrived, post, probability, evidence, published, lot)
-            SELECT iif(i % 2, 'apple', 'c' || (i / 2 % {COMPANIES - 3})), 'copy:' || i, arrived,
-                json_set(post, '$.key', 'copy:' || i, '$.id', i), probability, evidence, published, i * 7919 % 99991
+            INSERT INTO entries (company, key, arrived, post, rest, probability, related, labelled, draw)
+            SELECT iif(i % 2, 'apple', 'c' || (i / 2 % {COMPANIES - 3})), 'copy:' || i, arrived + i,
+                json_set(post, '$.key', 'copy:' || i, '$.id', i),
+                json_set(rest, '$.key', 'copy:' || i, '$.arrived', arrived + i, '$.number', 1),
+                probability, related, 0, i * 7919 % 99991
             FROM n CROSS JOIN demo ON demo.rowid = 1 + i / 2 % (SELECT count(*) FROM demo)"""
         )
         db.execute(
@@ -55,14 +56,10 @@ def build(folder: Path, method: str) -> Path:
     return config
 
 
-def seconds_until_learned(api: httpx.Client, store: Store) -> float:
+def seconds_until_learned(api: httpx.Client) -> float:
     (question,) = api.post("/api/questions", json={"company": "apple", "count": 1}).json()["questions"]
     label = {"company": "apple", "key": question["verdict"]["key"], "label": question["verdict"]["label"]}
-    before, start = store.labels.newest("apple"), time.perf_counter()
-    api.post("/api/labels", json={"labels": [label]}).raise_for_status()
-    while store.labels.newest("apple") == before:
-        time.sleep(0.005)
-    return time.perf_counter() - start
+    return api.post("/api/labels", json={"labels": [label]}).raise_for_status().elapsed.total_seconds()
 
 
 def main(method: str = "semantic") -> None:
@@ -71,11 +68,11 @@ def main(method: str = "semantic") -> None:
         with subprocess.Popen([STREAMER, "run", config], stderr=subprocess.PIPE, text=True) as daemon:
             try:
                 url = next(json.loads(line)["url"] for line in daemon.stderr if '"started"' in line)
-                with httpx.Client(base_url=url, timeout=120) as api, Store(Path(scratch, "state")) as store:
+                with httpx.Client(base_url=url, timeout=120) as api:
                     for page in PAGES:
                         times = [api.get(page).raise_for_status().elapsed.total_seconds() for _ in range(RUNS)]
                         print(f"{statistics.median(times):6.2f} s (first {times[0]:.2f})  {page}")
-                    times = [seconds_until_learned(api, store) for _ in range(RUNS)]
+                    times = [seconds_until_learned(api) for _ in range(RUNS)]
                     print(f"{statistics.median(times):6.2f} s (first {times[0]:.2f})  a label, until it is learned")
             finally:
                 daemon.terminate()

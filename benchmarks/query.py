@@ -6,7 +6,6 @@ uv run benchmarks/query.py DATA... [--method M] [--most-lost SHARE...]
 import argparse
 import random
 import re
-import time
 from collections import defaultdict
 from collections.abc import Iterator
 from pathlib import Path
@@ -17,10 +16,11 @@ from accuracy import Run, blind, follow, given, runs_of
 from corpus import read_streams, recipe_of
 from threadpoolctl import threadpool_limits
 
-from streamer.messages import Post
+from streamer.model import Driver
 from streamer.query import compile_query
 from streamer.query.dialects import DIALECTS
-from streamer.store import Commit, Outcome, Store
+from streamer.store import Store
+from streamer.types import Post
 
 KEPT_OUT = 0.3
 
@@ -38,14 +38,13 @@ def measure(run: Run, budgets: list[float]) -> Iterator[tuple[float, dict[str, f
     """Even seeds start from 50 random labels, and odd ones from ten corrections."""
     company, labels = run.stream.company, run.labels
     if run.seed % 2:
-        labels = [post for post, verdict in follow(run.classifier(), run.seen) if verdict.related != post.label][:10]
+        labels = [post for post, verdict in follow(run.driver(), run.seen) if verdict.related != post.label][:10]
     rest = run.without(labels)
     kept_out = random.Random(run.seed).sample(rest, round(KEPT_OUT * len(rest)))
-    verdicts = run.classifier(labels).follow([blind(post) for post in run.without(kept_out)])
     with TemporaryDirectory() as folder, Store(Path(folder), create=True, durable=False) as store:
         store.set_companies([company])
-        store.commit(Commit([Outcome(company.id, 0, verdicts)], verdicts, {}, (), time.time(), keep=True))
-        store.labels.add(given(labels))
+        (driver := Driver(company, run.recipe, store.journal)).teach(given(labels))
+        driver.follow([blind(post) for post in run.without(kept_out)])
         queries = [compile_query(store, company.id, most_lost=budget) for budget in budgets]
     for budget, query in zip(budgets, queries, strict=True):
         noise, mentions = (

@@ -18,11 +18,12 @@ import numpy as np
 
 from streamer.formats import read_companies
 from streamer.formats.records import post_in_line
+from streamer.identity import keyed
 from streamer.library import recipe_for
-from streamer.messages import Label
 from streamer.model import Classifier
+from streamer.model.parts import changed_parts
 from streamer.store import Setup, Store
-from streamer.store.codec import changed_parts
+from streamer.types import Label
 
 STREAMER = str(Path(sys.executable).with_name("streamer"))
 SYLLABLES = [first + second for first, second in product("bdfgklmnprstvz", "aeiou")]
@@ -90,7 +91,7 @@ class Rig:
     def grow(self, labels: int) -> None:
         """Give every company the model that the first would have after months: its words and windows are full."""
         companies = read_companies(self.folder / "companies.toml")
-        posts = [post_in_line(line.encode(), f"old:{row}") for row, line in enumerate(lines(1100 + labels, 1))]
+        posts = [keyed(post_in_line(line.encode())) for line in lines(1100 + labels, 1)]
         classifier = Classifier(companies[0], recipe_for(Setup(self._method)))
         classifier.teach([Label("", post, post.text.split()[9] in RELATED, "random") for post in posts[:labels]])
         classifier.follow(posts[labels:])

@@ -14,11 +14,11 @@ from corpus import Stream, read_streams, recipe_of
 from msgspec.structs import replace
 from threadpoolctl import threadpool_limits
 
-from streamer.knowledge.category import category_senses, category_words
-from streamer.knowledge.senses import other_senses
-from streamer.knowledge.wordnet import load_wordnet
-from streamer.messages import Company, Gathered
 from streamer.model import Recipe
+from streamer.profiles.category import category_senses, category_words
+from streamer.profiles.senses import other_senses
+from streamer.profiles.wordnet import load_wordnet
+from streamer.types import Company, Gathered
 
 
 def senses(company: Company) -> Gathered:
@@ -41,7 +41,7 @@ def changed(stream: Stream, **fields: object) -> Stream:
 
 
 def accuracy(stream: Stream, recipe: Recipe) -> float:
-    return measures(next(runs_of([stream], recipe, 1)).classifier(), stream.posts)["accuracy"]
+    return measures(next(runs_of([stream], recipe, 1)).driver(), stream.posts)["accuracy"]
 
 
 def report(addition: str, streams: Sequence[Stream], before: np.ndarray, after: np.ndarray) -> None:

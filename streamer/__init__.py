@@ -3,6 +3,6 @@
 from streamer.errors import StreamerError
 from streamer.formats import read_companies
 from streamer.library import Filter
-from streamer.messages import Company, Evidence, Post, Verdict
+from streamer.types import Company, Evidence, Post, Verdict
 
 __all__ = ["Company", "Evidence", "Filter", "Post", "StreamerError", "Verdict", "read_companies"]

@@ -11,12 +11,15 @@ from msgspec.structs import replace
 from streamer.errors import SettingsError
 from streamer.formats import read_companies
 from streamer.formats.companies import check_companies
+from streamer.formats.output import check_output
 from streamer.formats.toml import parse_toml, read_text
 from streamer.kafka import CONNECTION, KafkaSink, KafkaSource, check_combination
-from streamer.messages import Company, Method
 from streamer.sinks import AnySink, Sink
+from streamer.sinks.file import FileSink
 from streamer.sources import AnySource, Source
+from streamer.sources.file import FileSource
 from streamer.store import Setup
+from streamer.types import Company, Method
 
 Named = TypeVar("Named", bound=Source | Sink)
 
@@ -59,7 +62,8 @@ def read_config(path: Path) -> Config:
     """In the result, defaults are set, `company` holds every company, and each source and sink has its name."""
     config = parse_toml(path, read_text(path), Config)
     companies = (*(read_companies(config.companies) if config.companies else ()), *config.company)
-    check_companies(path, companies)
+    if companies:  # with none, they are added on the page
+        check_companies(path, companies)
     try:
         address(config.listen)
     except SettingsError as error:
@@ -72,6 +76,10 @@ def read_config(path: Path) -> Config:
     if config.kafka:
         sinks = tuple(replace(each, **{name: getattr(config.kafka, name) for name in CONNECTION}) for each in sinks)
     state = config.state or path.parent / "state"
+    taken = [path, config.companies, *(each.path for each in sources if isinstance(each, FileSource))]
+    for sink in (each for each in sinks if isinstance(each, FileSink)):
+        check_output(sink.path, taken, state)
+        taken.append(sink.path)
     keep_days = config.keep_days or (_WORKER_KEEP_DAYS if config.kafka else _KEEP_DAYS)
     return replace(config, state=state, keep_days=keep_days, company=companies, source=sources, sink=sinks)
 

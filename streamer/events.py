@@ -4,7 +4,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from streamer.model import Statistics
+from streamer.model import Statistics, Watchlist
 
 Part = Literal["source", "sink", "company"]
 
@@ -43,6 +43,7 @@ class Sent(Struct, frozen=True):
     sink: str
     latencies: list[float]
     place: int
+    last_place: int
 
 
 class Fault(Struct, frozen=True):
@@ -57,7 +58,8 @@ class Opened(Struct, frozen=True):
 
 
 class Committed(Struct, frozen=True):
-    epoch: int
+    epochs: list[int]
+    """Those that it has ended."""
     verdicts: dict[tuple[str, bool], int]
     """New ones, by company and by whether they are related."""
     statistics: dict[str, Statistics]
@@ -77,10 +79,14 @@ class Churned(Struct, frozen=True):
     left: int
 
 
+class Expired(Struct, frozen=True):
+    posts: int
+
+
 class Reloaded(Struct, frozen=True):
-    """The companies and their last known statistics, or None if the new settings were refused."""
+    """The companies, or None if the new settings were refused."""
 
-    companies: dict[str, Statistics | None] | None
+    companies: Watchlist | None
 
 
-Event = Watching | Fetched | Gap | Capped | Sent | Fault | Opened | Committed | Loaded | Churned | Reloaded
+Event = Watching | Fetched | Gap | Capped | Sent | Fault | Opened | Committed | Loaded | Churned | Reloaded | Expired

@@ -3,6 +3,7 @@
 import ipaddress
 import os
 import re
+import ssl
 import time
 import zlib
 from collections.abc import AsyncIterator, Mapping
@@ -20,8 +21,6 @@ from streamer.errors import InputError, ServiceError, SettingsError
 from streamer.formats.records import parse_json
 
 if TYPE_CHECKING:
-    import ssl
-
     import httpx
 
 Seconds = Annotated[float, Meta(gt=0, le=86_400)]
@@ -118,7 +117,7 @@ async def open_service(name: str, url: str, seconds: float) -> AsyncIterator[Ser
     async with httpx.AsyncClient(
         headers={"User-Agent": "streamer", "Accept-Encoding": "gzip"},
         timeout=httpx.Timeout(None, connect=seconds / 2),
-        verify=await trio.to_thread.run_sync(_certificates),
+        verify=await trio.to_thread.run_sync(certificates),
         # Through a proxy, plain text that was meant for this machine would leave it.
         trust_env=not is_loopback(urlsplit(url).hostname or ""),
     ) as client:
@@ -183,10 +182,11 @@ def is_loopback(host: str) -> bool:
 
 
 @cache
-def _certificates() -> "ssl.SSLContext":
-    import httpx
+def certificates() -> ssl.SSLContext:
+    """The system's own, so that a company which inspects TLS with its own root can be trusted."""
+    import truststore
 
-    return httpx.create_ssl_context()
+    return truststore.SSLContext(ssl.PROTOCOL_TLS_CLIENT)
 
 
 def _first_words(error: BaseException | None) -> str:

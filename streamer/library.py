@@ -1,9 +1,7 @@
 """The model behind plain calls, for notebooks and for programs with an event loop of their own."""
 
 import threading
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
-from itertools import count
 from pathlib import Path
 from typing import get_args
 
@@ -11,10 +9,10 @@ from msgspec.structs import replace
 
 from streamer.errors import InputError, SettingsError, likely_fix
 from streamer.formats.companies import check_companies
-from streamer.messages import Company, Label, Method, Origin, Post, Verdict
-from streamer.model import Classifier, Recipe, Router
+from streamer.model import Driver, Recipe, Router
+from streamer.model.driver import by_company
 from streamer.store import Setup
-from streamer.store.codec import fingerprint
+from streamer.types import Company, Label, Method, Post, Verdict
 
 
 def recipe_for(setup: Setup) -> Recipe:
@@ -37,47 +35,29 @@ class Filter:
         check_companies("the list of companies", companies := list(companies))
         recipe = recipe_for(Setup(method, str(encoder) if encoder else None))
         self._router = Router(companies)
-        self._classifiers = {company.id: Classifier(company, recipe) for company in companies}
-        self._labels: dict[tuple[str, int], Label] = {}
-        self._keys, self._lock = count(1), threading.Lock()
+        self._drivers, self._lock = {company.id: Driver(company, recipe) for company in companies}, threading.Lock()
 
     def follow(self, posts: Iterable[Post | str]) -> list[Verdict]:
         """Judge the next posts of the stream, and learn from them. There is a verdict for each company mentioned."""
-        return self._verdicts(posts, Classifier.follow)
+        return self._verdicts(posts, Driver.follow)
 
     def judge(self, posts: Iterable[Post | str]) -> list[Verdict]:
         """Judge posts without learning from them."""
-        return self._verdicts(posts, Classifier.judge)
+        return self._verdicts(posts, Driver.judge)
 
     def teach(self, post: Post | str, related: bool | None, company: str | None = None) -> None:
         """Say whether a post is about the company, or with `None` take that back. It overrules the post's verdict."""
+        post = Post(post) if isinstance(post, str) else post
+        company = self._router.only(replace(post, company=company or post.company))
         with self._lock:
-            post = replace(self._keyed(post), label=None)
-            company = self._router.only(replace(post, company=company or post.company))
-            old = self._labels.pop((company, fingerprint(post)), None)
-            origin: Origin = "volunteered" if self._classifiers[company].memory.record.posts else "given"
-            label = Label(company, old.post if old else post, related, old.origin if old else origin)
-            self._classifiers[company].teach([replace(label, replaces=old)])
-            if related is not None:
-                self._labels[company, fingerprint(post)] = label
+            self._drivers[company].teach([Label(company, post, related)])
 
     def _verdicts(
-        self, posts: Iterable[Post | str], judge: Callable[[Classifier, Sequence[Post]], list[Verdict]]
+        self, posts: Iterable[Post | str], judge: Callable[[Driver, Sequence[Post]], list[Verdict]]
     ) -> list[Verdict]:
         if isinstance(posts, str):
             raise InputError("expected several posts; put a single one in a list")
+        whole = [Post(post) if isinstance(post, str) else post for post in posts]
         with self._lock:
-            routed = [(company, post) for post in map(self._keyed, posts) for company in self._router.route(post)]
-            shares = defaultdict(list)
-            for company, post in routed:
-                shares[company].append(post)
-            verdicts = {company: iter(judge(self._classifiers[company], share)) for company, share in shares.items()}
-            return [self._overruled(next(verdicts[company])) for company, _ in routed]
-
-    def _keyed(self, post: Post | str) -> Post:
-        post = Post(post) if isinstance(post, str) else post
-        return post if post.key else replace(post, key=f"call:{next(self._keys)}")
-
-    def _overruled(self, verdict: Verdict) -> Verdict:
-        label = self._labels.get((verdict.company, fingerprint(verdict.post)))
-        return verdict.overruled(bool(label.related)) if label else verdict
+            rows = by_company(whole, self._router.route, lambda id_, some: judge(self._drivers[id_], some))
+        return [verdict for row in rows for verdict in row]

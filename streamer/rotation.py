@@ -53,9 +53,14 @@ def _open_at(path: Path, spot: Spot) -> BinaryIO | None:
     return file
 
 
-def next_rotated(rotated: Path) -> Spot | None:
-    """The start of the file that was rotated away after this one. Its name differs only in its numbers."""
-    pattern, written = _NUMBER.sub("0", rotated.name), rotated.stat().st_mtime_ns
-    others = (each.stat() for each in rotated.parent.iterdir() if _NUMBER.sub("0", each.name) == pattern)
+def next_rotated(path: Path, rotated: Path) -> Spot | None:
+    """The start of the file that was rotated away from `path` after this one. It differs only in the numbers added."""
+
+    def pattern(file: Path) -> str | None:
+        added = file.name.removeprefix(path.stem)
+        return None if added == file.name or added[:1].isalnum() else _NUMBER.sub("0", added)
+
+    written = rotated.stat().st_mtime_ns
+    others = (each.stat() for each in rotated.parent.iterdir() if pattern(each) == pattern(rotated) is not None)
     newer = [(each.st_mtime_ns, each.st_ino) for each in others if each.st_mtime_ns > written]
     return Spot(inode=min(newer)[1]) if newer else None

@@ -1,5 +1,6 @@
 """Real parts for the tests: the command line in a process of its own, a running daemon, and the encoder."""
 
+import importlib.util
 import json
 import os
 import pty
@@ -10,7 +11,8 @@ import subprocess
 import sys
 import termios
 import time
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from itertools import count
 from pathlib import Path
 
 import httpx
@@ -19,6 +21,7 @@ from hypothesis import settings
 from prometheus_client.parser import text_string_to_metric_families
 
 from streamer.errors import EncoderError
+from streamer.store import Store
 
 ROOT = Path(__file__).parent.parent
 SHARED = ROOT.parent / "shared"
@@ -179,3 +182,23 @@ def encoder():
         return Encoder()
     except EncoderError as error:
         return need(None, f"the encoder ({error})")
+
+
+@pytest.fixture(scope="session")
+def broker(tmp_path_factory):
+    need(importlib.util.find_spec("confluent_kafka"), "confluent-kafka")
+    from kafka_rig import PASSWORD, Broker, is_fetched
+
+    need(shutil.which("java") and is_fetched(), "Java and a Kafka broker; run `.ci/kafka fetch`")
+    with Broker(tmp_path_factory.mktemp("broker"), PASSWORD) as broker:
+        yield broker
+
+
+@pytest.fixture
+def kafka_journal(broker, tmp_path):
+    """Each call gives the journal of the next owner, which starts with an empty folder."""
+    from kafka_rig import Group, next_owner
+
+    group, folders = Group(broker, tmp_path, COMPANIES, inputs=1, partitions=1), count()
+    with ExitStack() as stores:
+        yield lambda: next_owner(group, stores.enter_context(Store(tmp_path / str(next(folders)), create=True)))

@@ -11,12 +11,22 @@ from pathlib import Path
 from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaException, Producer, TopicPartition
 from confluent_kafka.admin import AdminClient, NewTopic
 
+from streamer.kafka import KafkaSource
+from streamer.kafka.clients import Cluster, Reader, Transactions
+from streamer.kafka.journal import KafkaJournal
+from streamer.kafka.membership import Term
+from streamer.kafka.replica import Replica
+from streamer.kafka.topics import ends_of, prepare_worker
+
 SCRIPT = Path(__file__).parent.parent / ".ci" / "kafka"
 WORDS = ["".join(letters) + "k" for letters in product("bdfglmnprtvz", "aeiou", "bdfglmnprtvz", "aiou")]
 NAMES = ["".join(letters) + "x" for letters in product("bdfglmnprtvz", "aeiou", "bdfglmnprtvz", "aiou", "lmnr")]
 
 _PATIENCE_SECONDS = 120
 _groups = count()
+
+
+PASSWORD = "a-secret-of-the-tests"
 
 
 def is_fetched():
@@ -134,6 +144,12 @@ topic = "{self.name}.verdicts"
         assert not self._producer.flush(_PATIENCE_SECONDS)
         assert not failures
 
+    def write(self, topic, records):
+        """Keys and values, as they are."""
+        for key, value in records:
+            self._producer.produce(f"{self.name}.{topic}", value, key)
+        assert not self._producer.flush(_PATIENCE_SECONDS)
+
     def follow(self, topic):
         return closing(Follower(self.broker, f"{self.name}.{topic}"))
 
@@ -187,3 +203,17 @@ class World:
     def labels(self, each):
         posts = [self.post(name) for name in self.senses for _ in range(each)]
         return [post | {"company": post["about"], "key": f"old:{post['id']}", "label": post["truth"]} for post in posts]
+
+
+def next_owner(group, store):
+    """The journal of a worker that takes over with this folder."""
+    source = KafkaSource(brokers=group.broker.address, topic=f"{group.name}.posts", group=group.name, partitions=1)
+    cluster, routed = Cluster(source), (source.routed, 0)
+    replica = Replica(store, source, "active", prepare_worker(cluster, source, (), 1))
+    (transactions := Transactions(cluster, group.name, 10)).start()
+    ends = ends_of(cluster, list(marks := replica.keep_only([0])))
+    with closing(Reader(cluster, group.name, marks)) as reader:
+        while any(reader.positions.get(place, 0) < end for place, end in ends.items()):
+            replica.restore(reader.read(1000, 0.05), reader.positions)
+    with closing(cluster.consumer(group.name)) as consumer:
+        return KafkaJournal(replica, (), Term({routed: 0}, consumer.consumer_group_metadata(), transactions))

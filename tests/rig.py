@@ -10,8 +10,8 @@ from conftest import PATIENCE_SECONDS
 
 from streamer.errors import ServiceError
 from streamer.events import Capped, Gap
-from streamer.messages import Company
 from streamer.sources import Outlet
+from streamer.types import Company
 
 APPLE = Company("Apple Inc.")
 

@@ -5,11 +5,12 @@ from contextlib import asynccontextmanager
 from itertools import count, product
 
 from streamer.actors import open_pipeline
-from streamer.messages import Company, Label, Post
-from streamer.model import Recipe
+from streamer.library import recipe_for
+from streamer.model import Driver, Recipe
+from streamer.model.events import Teach
 from streamer.sources import Delivery
-from streamer.store import Store
-from streamer.store.codec import memory_from
+from streamer.store import Selection, Setup, Store
+from streamer.types import Company, Label, Post
 
 APPLE = Company("Apple Inc.", url="https://www.apple.com", positive=("iphone", "app store"), negative=("juice", "pie"))
 ORANGE = Company("Orange S.A.", positive=("network", "roaming"), negative=("peel", "colour"))
@@ -37,20 +38,41 @@ class Stream:
 
 
 def memory_of(store, company):
-    """As it is stored, with nothing rebuilt."""
-    with store.database.reading() as db:
-        return memory_from(dict(db.execute("SELECT part, value FROM memories WHERE company = ?", (company,))))
+    """As the next classifier would start with it."""
+    recipe = recipe_for(store.setup())
+    return Driver(store.company(company), recipe, store.journal).classifier.memory
+
+
+def published(store, after=0):
+    """What a sink that wants everything would be sent."""
+    return store.journal.published(after, 1_000_000)[0]
+
+
+def stored(store):
+    """The verdicts as they stand, oldest first."""
+    return [verdict for batch in store.browsing.batches(Selection()) for verdict in batch]
 
 
 class Played:
-    def __init__(self, pipeline, verdicts):
-        self.pipeline, self.store, self.verdicts = pipeline, pipeline.store, verdicts
+    def __init__(self, pipeline, store, verdicts):
+        self.pipeline, self.store, self.verdicts = pipeline, store, verdicts
 
-    async def play(self, posts):
+    async def play(self, posts, **options):
         """The verdicts on these posts, once they are committed."""
         before = len(self.verdicts)
-        await self.pipeline.commit(Delivery(posts))
+        await self.pipeline.commit(Delivery(posts, **options))
         return self.verdicts[before:]
+
+    async def send(self, *events, company="apple"):
+        await self.pipeline.commit(Delivery(commands=[(company, event) for event in events]))
+
+    async def teach(self, labels):
+        await self.pipeline.commit(Delivery(commands=[(label.company, Teach(label)) for label in labels]))
+
+    async def follow(self, companies):
+        await self.pipeline.reconfigure(
+            lambda: self.store.set_companies(companies) or self.store.watchlist(), settle=True
+        )
 
     def gauge(self, name, /, **labels):
         return self.pipeline.metrics.registry.get_sample_value(f"streamer_{name}", labels)
@@ -58,9 +80,10 @@ class Played:
 
 @asynccontextmanager
 async def actors(folder, companies=(APPLE,), recipe=None, *, live=False):
-    verdicts = []
+    verdicts, recipe = [], recipe or Recipe("active")
     with Store(folder, create=True, durable=False) as store:
+        store.set_setup(Setup(recipe.method))
         store.set_companies(companies)
-        show = None if live else lambda results: verdicts.extend(results.verdicts)
-        async with open_pipeline(store, recipe or Recipe("active"), show=show) as pipeline:
-            yield Played(pipeline, verdicts)
+        show = None if live else lambda results: verdicts.extend(each for row in results.rows for each in row)
+        async with open_pipeline(store.journal, recipe, store.watchlist(), show=show) as pipeline:
+            yield Played(pipeline, store, verdicts)

@@ -7,8 +7,8 @@ import sys
 from conftest import ROOT, read_lines, write_lines
 
 from streamer.formats import read_companies
-from streamer.messages import Post
 from streamer.model import Router
+from streamer.types import Post
 
 
 def test_every_trial_of_accuracy_runs(tmp_path, encoder):

@@ -6,14 +6,17 @@ from tempfile import gettempdir
 
 import cyclopts
 import torch
-from safetensors.torch import save_file
+from safetensors.numpy import load_file
+from safetensors.torch import save
 
 from streamer.encoder.base import TOKENIZER, WEIGHTS, base_file
 from streamer.encoder.runtime import FITTED
 from streamer.encoder.tokens import Vocabulary
+from streamer.encoder.weights import constants
 from training.batches import Sampler
 from training.data import held_out, is_among, read_examples, read_folder
 from training.fitting import calibrate, fit
+from training.graph import build
 from training.network import Network
 from training.reasons import fit_reasons, measure
 
@@ -37,7 +40,7 @@ def train(
     Parameters
     ----------
     folders: Each has companies.toml and posts.jsonl, or is a folder of the WePS-3 release.
-    out: The file of weights to write.
+    out: The file of weights to write. The graph goes beside it, ending in .onnx.
     steps: Batches to train on.
     measured: Posts whose words are taken out one by one, to fit the reasons.
     seed: For the batches and the first weights.
@@ -59,9 +62,16 @@ def train(
     fit(network, islice(batches, steps), steps, checkpoint, lambda line: print(line, flush=True))
     fitted = network.state_dict() | calibrate(network, batches)
     fitted |= fit_reasons(measure(network, batches), measured).state_dict(prefix="reasons.")
-    save_file({name: each.half() for name, each in fitted.items()}, out)
+    out.write_bytes(save({name: each.half() for name, each in fitted.items()}))
+    write_graph(out, encoder)
     checkpoint.unlink()
     print(f"Wrote {out}")
+
+
+def write_graph(weights: Path, encoder: Path | None = None) -> None:
+    fitted = {name: each.astype("float32") for name, each in load_file(weights).items()}
+    shapes = dict(constants(load_file(base_file(WEIGHTS, encoder)).__getitem__, fitted))
+    weights.with_suffix(".onnx").write_bytes(build(dict(sorted(shapes.items()))))
 
 
 if __name__ == "__main__":

@@ -8,10 +8,10 @@ from random import Random
 from msgspec.structs import replace
 
 from streamer.encoder.tokens import Passage, Vocabulary
-from streamer.messages import Company, Post
 from streamer.model.reading import Reader
 from streamer.model.semantic.verifier import description_of
 from streamer.text import plain
+from streamer.types import Company, Post
 from training.data import Case
 
 COMPANIES, POSTS = 12, 3

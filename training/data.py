@@ -7,8 +7,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from streamer.formats import PostFile, Problems, read_companies
-from streamer.messages import Company, Post
 from streamer.model import Router
+from streamer.types import Company, Post
 
 EXAMPLES = Path(__file__).with_name("examples")
 HELD_OUT = Path(__file__).with_name("held-out.txt")

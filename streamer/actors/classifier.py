@@ -1,107 +1,80 @@
-"""One classifier for each company that has work, with its profile in memory."""
+"""One classifier for each company that has work. It feeds the company's state machine, and reports the changes."""
 
-from collections.abc import Awaitable, Callable, Sequence
+import time
+from collections.abc import Sequence
+from dataclasses import dataclass
 from functools import partial
-from typing import TypeVar
 
 import structlog
 import trio
 
-from streamer.actors.lane import Lane
-from streamer.actors.messages import Homework, Report, Task
+from streamer.actors.messages import Report, Subscribe, Task, Window
+from streamer.actors.threads import Threads
 from streamer.events import Event, Fault, Loaded
-from streamer.messages import Post, Verdict
-from streamer.model import Learned
-from streamer.store import Outcome, Store
+from streamer.model import Journal, Memory
+from streamer.model.journal import load
+from streamer.model.learning import Learned
+from streamer.model.state import Applied, CompanyState, lookup_for
 
-T = TypeVar("T")
 log = structlog.get_logger()
 
 
+@dataclass(frozen=True)
+class Surroundings:
+    journal: Journal
+    threads: Threads
+    learner: trio.MemorySendChannel[Subscribe | Window]
+    writer: trio.abc.SendChannel[Report]
+    events: trio.MemorySendChannel[Event]
+
+
 class ClassifierActor:
-    def __init__(
-        self,
-        store: Store,
-        lane: Lane,
-        learner: trio.MemorySendChannel[Homework],
-        reports: trio.MemorySendChannel[Report],
-        events: trio.MemorySendChannel[Event],
-    ) -> None:
-        self._store, self._lane = store, lane
-        self._learner, self._reports, self._events = learner, reports, events
-        self._update: trio.MemoryReceiveChannel[Learned | Exception] | None = None
+    def __init__(self, company: str, around: Surroundings) -> None:
+        self._company, self._around = company, around
+        self._state: CompanyState | None = None
+        self._with_learner: Memory | None = None
+        """As it was when its closed window went to the learner."""
 
-    async def run(self, company: str, tasks: trio.MemoryReceiveChannel[Task], resize: Callable[[int], None]) -> None:
-        self._model, self._stored = await self._lane.run(
-            lambda: self._store.classifier(self._store.company(company), self._lane.recipe)
-        )
-        await self._events.send(Loaded())
-        async for task in tasks:
-            report = Report(task.epoch, await self._do(task))
-            resize(self._model.memory.size)
-            await self._reports.send(report)
-            del report  # it holds the memory as it was before
+    @property
+    def size(self) -> int:
+        return self._state.classifier.memory.size if self._state else 0
 
-    async def _do(self, task: Task) -> Outcome:
-        model, verdicts, statistics = self._model, list[Verdict](), None
+    async def do(self, tasks: Sequence[Task]) -> None:
+        """Returns once the changes are committed, so the journal is always up to date for the next tasks."""
+        around, company = self._around, tasks[0].company
+        if not self._state or self._state.classifier.company != company:
+            self._state = await around.threads.run(partial(load, around.journal, company, around.threads.recipe))
+            await around.events.send(Loaded())
+        applied = await self._apply(self._state, tasks)
+        for fault in applied.faults:
+            log.error("fault in a company", company=company.id, exception=fault)
+            await around.events.send(Fault("company", company.id))
+        await around.writer.send(report := Report(tasks, applied, trio.Event()))
+        await report.committed.wait()
 
-        async def teach(ids: Sequence[int]) -> None:
-            await self._lane.run(partial(model.teach, [task.labels[id_] for id_ in ids]))
+    async def stop(self) -> None:
+        if self._with_learner:
+            await self._around.learner.send(Subscribe(self._company, None, self._subscription))
 
-        async def observe(posts: Sequence[Post]) -> None:
-            verdicts.extend(await self._observe(posts))
+    async def _apply(self, state: CompanyState, tasks: Sequence[Task]) -> Applied:
+        events, classifier = [event for task in tasks for event in task.events], state.classifier
+        known = await self._around.threads.run(lambda: self._around.journal.find(self._company, lookup_for(events)))
+        steps = state.apply(events, known, time.time())
+        while not (applied := await self._around.threads.run(lambda: next(steps))):
+            # Take update k, then send window k + 1. At most one window is ever out, so the cycle cannot deadlock.
+            classifier.turn(await self._update(classifier.memory))
+            await self._send_window(classifier.memory)
+        return applied
 
-        async def judge(posts: Sequence[Post]) -> None:
-            verdicts.extend(await self._lane.run(partial(model.rejudge, posts)))
+    async def _update(self, memory: Memory) -> Learned:
+        """The learner starts from the memory's own counts after a load, and after a deletion has changed them."""
+        sent = self._with_learner
+        if not (sent and sent.learned is memory.learned and sent.closed is memory.closed):
+            self._subscription, self._updates = trio.open_memory_channel[Learned](1)
+            await self._around.learner.send(Subscribe(self._company, memory.learned, self._subscription))
+            await self._send_window(memory)
+        return await self._updates.receive()
 
-        async def finish(_: Sequence[None]) -> None:
-            nonlocal statistics
-            statistics = await self._lane.run(model.statistics)
-
-        untaught = await self._isolating(teach, list(task.labels))
-        delayed = await self._isolating(observe, task.posts) + await self._isolating(judge, task.judge_only)
-        if task.deleted:
-            await self._lane.run(partial(model.forget, task.deleted))
-            self._update = None  # the learner's copy of the closed window may hold them
-        await self._isolating(finish, [None])
-        taught = list(task.labels.keys() - untaught)
-        before, self._stored = self._stored, model.memory
-        return Outcome(
-            model.company.id, task.revision, verdicts, delayed, taught, untaught, before, model.memory, statistics
-        )
-
-    async def _observe(self, posts: Sequence[Post]) -> list[Verdict]:
-        """Before window k + 2 starts, take update k and send window k + 1. At most one lesson is ever out."""
-        verdicts: list[Verdict] = []
-        while len(verdicts) < len(posts):
-            batch = posts[len(verdicts) : len(verdicts) + self._model.room]
-            verdicts += await self._lane.run(partial(self._model.observe, batch))
-            if not self._model.room:
-                update = await (self._update or await self._send_lesson()).receive()
-                if isinstance(update, Exception):
-                    raise update
-                self._model.turn(update)
-                self._update = await self._send_lesson()
-        return verdicts
-
-    async def _send_lesson(self) -> trio.MemoryReceiveChannel[Learned | Exception]:
-        reply, update = trio.open_memory_channel[Learned | Exception](1)
-        await self._learner.send(Homework(self._model.company.id, self._model.lesson, reply))
-        return update
-
-    async def _isolating(self, work: Callable[[Sequence[T]], Awaitable[None]], items: Sequence[T]) -> list[T]:
-        """The items on which the work fails. A failure is undone, and one bad post holds up no other."""
-        if not items or not (error := await self._attempt(work, items)):
-            return []
-        log.error("fault in a company", company=self._model.company.id, exc_info=error)
-        await self._events.send(Fault("company", self._model.company.id))
-        return [item for item in items if await self._attempt(work, [item])]
-
-    async def _attempt(self, work: Callable[[Sequence[T]], Awaitable[None]], items: Sequence[T]) -> Exception | None:
-        memory = self._model.memory
-        try:
-            await work(items)
-        except Exception as error:
-            self._model.memory, self._update = memory, None
-            return error
-        return None
+    async def _send_window(self, memory: Memory) -> None:
+        self._with_learner = memory
+        await self._around.learner.send(Window(self._company, memory.closed))

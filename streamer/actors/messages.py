@@ -1,64 +1,72 @@
 """What the actors send each other."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
 
 import trio
-from msgspec import Struct, field
+from msgspec import Struct
 
-from streamer.messages import Company, Label, Post, Verdict
-from streamer.model import Learned, Lesson
-from streamer.store import Outcome
-
-EPOCHS_IN_FLIGHT = 3
-
-Pair = tuple[str, str]
-"""A company's id and a post's key: the identity of a verdict."""
+from streamer.model import Command, Entry, Watchlist
+from streamer.model.events import Event
+from streamer.model.learning import Learned, Observation
+from streamer.model.state import Applied
+from streamer.sources import Delivery
+from streamer.types import Company
 
 
-class Task(Struct):
-    """One company's share of an epoch, done in the order of these fields. The fetcher fills it, then lets go of it."""
+@dataclass(eq=False)
+class Epoch:
+    """Some deliveries, as commands for the companies. It is done when the changes of all are committed."""
 
-    epoch: int
-    revision: int = 0
-    labels: dict[int, Label] = {}
-    posts: list[Post] = []
-    judge_only: list[Post] = []
-    """Posts that there is nothing more to learn from: they have been judged before, or labelled."""
-    deleted: list[Post] = []
+    number: int
+    deliveries: Sequence[Delivery]
+    commands: list[Command]
+    routes: list[range]
+    """For each post, the places of its commands."""
+    unreported: int
+    """How many of its tasks the writer has yet to hear of."""
+    results: dict[int, list[Entry]] = field(default_factory=dict)
+    """By the command's place."""
+    done: trio.Event = field(default_factory=trio.Event)
 
 
-class Manifest(Struct, frozen=True):
-    """Tells the writer what an epoch consists of."""
+class Task(Struct, frozen=True):
+    """One company's share of an epoch. It brings the settings that are in force."""
 
-    epoch: int
-    companies: Sequence[str]
-    order: Sequence[Pair | Verdict]
-    """The verdicts to come, among those that were stored already."""
-    again: Sequence[Pair]
-    """Verdicts that are renewed in the store, and not shown or counted a second time."""
-    answers: Mapping[Pair, bool]
-    cursors: Mapping[str, bytes]
-    deleted: Sequence[Pair]
-    unrouted: int
-    arrived: float
-    committed: Sequence[trio.Event]
+    company: Company
+    epoch: Epoch
+    places: list[int]
+
+    @property
+    def events(self) -> list[Event]:
+        return [self.epoch.commands[place][1] for place in self.places]
 
 
 class Report(Struct, frozen=True):
-    epoch: int
-    outcome: Outcome
+    tasks: Sequence[Task]
+    applied: Applied
+    committed: trio.Event
 
 
-class Homework(Struct, frozen=True):
-    """A lesson for the learner, and where to send the update."""
+class Reconfigure(Struct, frozen=True):
+    """Go on with the companies that `change` stores and returns. Only those that differ are touched."""
+
+    change: Callable[[], Watchlist]
+    settle: bool
+    """Whether it may move rows between ids, and so must wait for the epochs in flight."""
+    reply: trio.MemorySendChannel[Exception | None]
+
+
+class Subscribe(Struct, frozen=True):
+    """The learner is to hold these word frequencies, and send each update of them to the channel. None ends that."""
 
     company: str
-    lesson: Lesson
-    reply: trio.MemorySendChannel[Learned | Exception]
+    learned: Learned | None
+    updates: trio.MemorySendChannel[Learned]
 
 
-class Reload(Struct, frozen=True):
-    """Start again from the store's companies, after setting them to these if there are any."""
+class Window(Struct, frozen=True):
+    """What a classifier has made of some posts, for the learner to count."""
 
-    companies: Sequence[Company] = ()
-    done: trio.Event = field(default_factory=trio.Event)
+    company: str
+    observations: Sequence[Observation]

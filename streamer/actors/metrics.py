@@ -11,7 +11,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from streamer import events
-from streamer.model import Statistics
+from streamer.model import Statistics, Watchlist
 
 _STUCK_SECONDS = 300
 _FAULTS_IN_A_ROW = 3
@@ -56,7 +56,7 @@ class _Companies(Collector):
 
 
 class Metrics:
-    def __init__(self, queues: Mapping[str, Callable[[], int]], last_place: int) -> None:
+    def __init__(self, queues: Mapping[str, Callable[[], int]]) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = CollectorRegistry()
         self._companies = _Companies()
@@ -76,6 +76,7 @@ class Metrics:
         self._churn = counter("profile_changes", "Learned terms that entered or left a profile", "company", "change")
         self._loads = counter("model_loads", "Times that a company's model was read from the store")
         self._unrouted = counter("unrouted_posts", "Posts that mentioned no company")
+        self._expired = counter("expired_posts", "Posts that were erased for being older than keep_days")
         self._errors = counter("errors", "Faults, each retried with backoff", "part", "name")
         self._fetched = counter("source_posts", "Posts fetched, repeats included", "source")
         self._gaps = counter("source_gaps", "Times that posts were missed for good", "source", "reason")
@@ -96,7 +97,7 @@ class Metrics:
         gauge("healthy", "1 while /healthz passes").set_function(lambda: not self.problems())
 
         self._clock = trio.lowlevel.current_clock()  # scrapes run in threads, where trio.current_time() cannot
-        self._last_place = last_place
+        self._last_place = 0
         self._known: set[str] = set()
         self._open_epochs: dict[int, float] = {}
         self._sources: dict[str, tuple[float, float]] = {}
@@ -146,7 +147,8 @@ class Metrics:
                 self._gaps.labels(source, reason).inc()
             case events.Capped(source, reached):
                 self._capped.labels(source).set(reached)
-            case events.Sent(sink, latencies, place):
+            case events.Sent(sink, latencies, place, last_place):
+                self._last_place = max(self._last_place, last_place)
                 self._sent.labels(sink).inc(len(latencies))
                 self._errors.labels("sink", sink)
                 histogram = self._latency.labels(sink)
@@ -163,6 +165,8 @@ class Metrics:
                 self._open_epochs[epoch] = now
             case events.Committed():
                 self._committed(event, now)
+            case events.Expired(posts):
+                self._expired.inc(posts)
             case events.Loaded():
                 self._loads.inc()
             case events.Churned(company, entered, left):
@@ -174,7 +178,8 @@ class Metrics:
                     self._set_companies(companies)
 
     def _committed(self, epoch: events.Committed, now: float) -> None:
-        self._epoch_seconds.observe(now - self._open_epochs.pop(epoch.epoch))
+        for number in epoch.epochs:
+            self._epoch_seconds.observe(now - self._open_epochs.pop(number))
         self._unrouted.inc(epoch.unrouted)
         self._companies.statistics |= {id_: each for id_, each in epoch.statistics.items() if id_ in self._known}
         for (company, related), count in epoch.verdicts.items():
@@ -186,14 +191,15 @@ class Metrics:
             self._backlog.labels(sink).set(max(0, epoch.last_place - place))
         self._last_place = epoch.last_place
 
-    def _set_companies(self, companies: Mapping[str, Statistics | None]) -> None:
-        for company in self._known - companies.keys():
+    def _set_companies(self, watchlist: Watchlist) -> None:
+        companies = {company.id for company in watchlist.current}
+        for company in self._known - companies:
             self._verdicts.remove_by_labels({"company": company})
             self._churn.remove_by_labels({"company": company})
             self._faults.pop(("company", company), None)
-        self._known = set(companies)
-        self._companies.statistics = {company: each for company, each in companies.items() if each}
-        for company in companies:  # a counter that starts at zero lets rate() see its first step
+        new, self._known = companies - self._known, companies
+        self._companies.statistics = {id_: each for id_, each in watchlist.statistics.items() if id_ in companies}
+        for company in sorted(new):  # a counter that starts at zero lets rate() see its first step
             self._verdicts.labels(company, "true")
             self._verdicts.labels(company, "false")
             self._churn.labels(company, "entered")

@@ -1,67 +1,62 @@
-"""Which classifiers are in memory. Those that have been idle longest stop, and later start again from the store."""
+"""Which classifiers are in memory. Those that have been idle longest stop, and later start again from the journal."""
 
+import math
 from collections import OrderedDict
-from collections.abc import Awaitable, Callable
-from dataclasses import dataclass
+from itertools import groupby
 
 import trio
 
-from streamer.actors.messages import EPOCHS_IN_FLIGHT, Task
-
-Run = Callable[[str, trio.MemoryReceiveChannel[Task], Callable[[int], None]], Awaitable[None]]
-"""A classifier: it takes a company's id, its tasks, and a function to tell how many bytes its model takes."""
+from streamer.actors.classifier import ClassifierActor, Surroundings
+from streamer.actors.messages import Task
 
 MOST_BYTES = 1_300_000_000
-_PRESUMED_BYTES = 1_500_000
-"""Of a model that is still being loaded."""
-
-
-@dataclass
-class _Awake:
-    tasks: trio.MemorySendChannel[Task]
-    committed: trio.Event
-    """Of its last task."""
-    size: int
+MOST_BUSY = 256
+"""Classifiers that may have work at once. They cannot stop until it is committed."""
 
 
 class Roster:
-    """Without `keep` nothing is stored, so no classifier may stop."""
+    def __init__(self, nursery: trio.Nursery, around: Surroundings) -> None:
+        self._nursery, self._around = nursery, around
+        self._tasks: dict[str, trio.MemorySendChannel[Task]] = {}
+        self._idle = OrderedDict[str, int]()
+        """With the bytes that each takes, the longest idle first."""
+        self._idle_bytes, self._busy = 0, trio.Semaphore(MOST_BUSY)
 
-    def __init__(self, nursery: trio.Nursery, classifier: Run, *, keep: bool) -> None:
-        self._nursery, self._classifier, self._keep = nursery, classifier, keep
-        self._awake = OrderedDict[str, _Awake]()
-        self._size = 0
+    async def send(self, task: Task) -> None:
+        company = task.company.id
+        if company in self._idle or company not in self._tasks:
+            await self._busy.acquire()
+        self._idle_bytes -= self._idle.pop(company, 0)
+        if company not in self._tasks:
+            self._tasks[company], tasks = trio.open_memory_channel[Task](math.inf)  # the fetcher bounds the epochs
+            self._nursery.start_soon(self._run, company, tasks, name=f"classifier {company}")
+        self._tasks[company].send_nowait(task)
 
-    def awake(self) -> frozenset[str]:
-        return frozenset(self._awake)
-
-    async def send(self, company: str, task: Task, committed: trio.Event) -> None:
-        awake = self._awake.pop(company) if company in self._awake else self._wake(company, committed)
-        self._awake[company] = awake
-        awake.committed = committed
-        await awake.tasks.send(task)
-
-    def make_room(self) -> None:
-        while self._keep and self._size > MOST_BYTES and next(iter(self._awake.values())).committed.is_set():
-            self._stop_oldest()
+    def stop(self, company: str) -> None:
+        """It first does the tasks that it has."""
+        if company in self._tasks:
+            self._tasks.pop(company).close()
+            self._idle_bytes -= self._idle.pop(company, 0)
 
     def stop_all(self) -> None:
-        while self._awake:
-            self._stop_oldest()
+        for company in list(self._tasks):
+            self.stop(company)
 
-    def _wake(self, company: str, committed: trio.Event) -> _Awake:
-        send, receive = trio.open_memory_channel[Task](EPOCHS_IN_FLIGHT)
-        awake = _Awake(send, committed, _PRESUMED_BYTES)
-        self._size += awake.size
+    async def _run(self, company: str, tasks: trio.MemoryReceiveChannel[Task]) -> None:
+        classifier, own = ClassifierActor(company, self._around), self._tasks.get(company)
+        async for first in tasks:
+            waiting = [first, *(tasks.receive_nowait() for _ in range(tasks.statistics().current_buffer_used))]
+            for _, alike in groupby(waiting, lambda task: task.company):
+                await classifier.do(list(alike))
+            del first, waiting, alike  # they hold the epochs' posts
+            if not tasks.statistics().current_buffer_used:
+                self._busy.release()
+                if self._tasks.get(company) is own:
+                    self._rest(company, classifier.size)
+        await classifier.stop()
 
-        def resize(size: int) -> None:
-            self._size += size - awake.size
-            awake.size = size
-
-        self._nursery.start_soon(self._classifier, company, receive, resize, name=f"classifier {company}")
-        return awake
-
-    def _stop_oldest(self) -> None:
-        _, awake = self._awake.popitem(last=False)
-        self._size -= awake.size
-        awake.tasks.close()
+    def _rest(self, company: str, size: int) -> None:
+        self._idle[company] = size
+        self._idle_bytes += size
+        while self._idle_bytes > MOST_BYTES:
+            self.stop(next(iter(self._idle)))

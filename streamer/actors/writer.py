@@ -1,64 +1,105 @@
-"""The writer commits an epoch once every company in it has reported, so cursors, verdicts and state always agree."""
+"""The writer commits the classifiers' changes. A cursor goes with the last of the posts that it stands for."""
 
-from collections import Counter, defaultdict
+import math
+from collections import Counter
 from collections.abc import Callable, Sequence
 
 import trio
 from msgspec import Struct
 
-from streamer.actors.messages import Manifest, Report
+from streamer.actors import roster
+from streamer.actors.messages import Epoch, Report
 from streamer.events import Committed, Event
-from streamer.messages import Verdict
-from streamer.model import Statistics
-from streamer.store import Commit, Outcome, Store
+from streamer.model import Journal, Statistics
+from streamer.model.driver import verdict_for
+from streamer.model.events import Observe
+from streamer.types import Verdict
+
+_PATIENCE_SECONDS = 0.2
+"""How long changes wait for the rest of their epoch. Fewer commits are cheaper, but no company may hold up another."""
 
 
 class Results(Struct, frozen=True):
     """One committed epoch, for a replay to show."""
 
-    verdicts: Sequence[Verdict]
+    rows: Sequence[Sequence[Verdict]]
+    """Each post's verdicts."""
     unrouted: int
     delayed: int
     statistics: dict[str, Statistics]
 
 
 class Writer:
-    """With `keep` off, as in a replay that nobody will come back to, verdicts and state are not stored."""
+    def __init__(self, journal: Journal, events: trio.MemorySendChannel[Event], show: Callable[[Results], None] | None):
+        self._journal, self._events, self._show = journal, events, show
+        self._epochs, self._reports = list[Epoch](), list[Report]()
+        self._statistics: dict[str, Statistics] = {}
 
-    def __init__(
-        self, store: Store, events: trio.MemorySendChannel[Event], show: Callable[[Results], None] | None, *, keep: bool
-    ) -> None:
-        self._store, self._events, self._show, self._keep = store, events, show, keep
+    async def run(self, inbox: trio.MemoryReceiveChannel[Epoch | Report]) -> None:
+        while True:
+            with trio.move_on_at(math.inf) as waiting:
+                async for message in inbox:
+                    self._take(message)
+                    if self._reports:
+                        waiting.deadline = min(waiting.deadline, trio.current_time() + _PATIENCE_SECONDS)
+                    if self._is_ready() and not inbox.statistics().current_buffer_used:
+                        break
+            await self._commit()
 
-    async def run(
-        self, manifests: trio.MemoryReceiveChannel[Manifest], reports: trio.MemoryReceiveChannel[Report]
-    ) -> None:
-        early: dict[int, list[Outcome]] = defaultdict(list)
-        async for manifest in manifests:
-            while len(early[manifest.epoch]) < len(manifest.companies):
-                report = await reports.receive()
-                early[report.epoch].append(report.outcome)
-            committed = await trio.to_thread.run_sync(self._commit, manifest, early.pop(manifest.epoch))
-            await self._events.send(committed)
-            for event in manifest.committed:
+    def _take(self, message: Epoch | Report) -> None:
+        if isinstance(message, Epoch):
+            self._epochs.append(message)
+            return
+        self._reports.append(message)
+        results = iter(message.applied.results)
+        for task in message.tasks:
+            task.epoch.results.update(zip(task.places, results, strict=False))
+            task.epoch.unreported -= 1
+
+    def _is_ready(self) -> bool:
+        return not self._epochs[0].unreported or len(self._reports) >= roster.MOST_BUSY // 2
+
+    async def _commit(self) -> None:
+        reports, self._reports = self._reports, []
+        ended = self._ended()
+        changes = [report.applied.changes for report in reports]
+        cursors = {name: value for each in ended for one in each.deliveries for name, value in one.cursors.items()}
+        place = await trio.to_thread.run_sync(self._journal.commit, changes, cursors)
+        for report in reports:
+            report.committed.set()
+        statistics = {each.company: each.statistics for each in changes if each.statistics}
+        new = Counter(
+            (each.company, entry.answers[0].related)
+            for each in changes
+            for entry in each.entries
+            if len(entry.answers) == 1 and entry.key in each.published
+        )
+        unrouted = sum(not route for epoch in ended for route in epoch.routes)
+        await self._events.send(Committed([epoch.number for epoch in ended], new, statistics, unrouted, place))
+        self._statistics |= statistics if self._show else {}
+        for epoch in ended:
+            if self._show and not any(each.file for each in epoch.deliveries):  # an upload is no part of a replay
+                await trio.to_thread.run_sync(self._show_results, epoch, self._show)
+            for event in (epoch.done, *(delivery.committed for delivery in epoch.deliveries)):
                 event.set()
 
-    def _commit(self, manifest: Manifest, outcomes: list[Outcome]) -> Committed:
-        made = {(each.company, each.post.key): each for outcome in outcomes for each in outcome.verdicts}
-        new = [made[slot] for slot in manifest.order if isinstance(slot, tuple) and slot in made]
-        renewed = [made[pair] for pair in manifest.again if pair in made]
-        place = self._store.commit(
-            Commit(outcomes, renewed + new, manifest.cursors, manifest.deleted, manifest.arrived, self._keep)
-        )
+    def _ended(self) -> list[Epoch]:
+        """An epoch waits for those before it if it has a cursor, if its results are shown, or if it has no work."""
+        ended, waiting = list[Epoch](), list[Epoch]()
+        for epoch in self._epochs:
+            in_order = self._show or not epoch.commands or any(each.cursors for each in epoch.deliveries)
+            (waiting if epoch.unreported or (waiting and in_order) else ended).append(epoch)
+        self._epochs = waiting
+        return ended
 
-        def overruled(verdict: Verdict) -> Verdict:
-            answer = manifest.answers.get((verdict.company, verdict.post.key))
-            return verdict if answer is None else verdict.overruled(answer)
-
-        statistics = {outcome.company: outcome.statistics for outcome in outcomes if outcome.statistics}
-        if self._show:
-            verdicts = filter(None, (made.get(slot) if isinstance(slot, tuple) else slot for slot in manifest.order))
-            delayed = sum(len(outcome.delayed) for outcome in outcomes)
-            self._show(Results(list(map(overruled, verdicts)), manifest.unrouted, delayed, statistics))
-        counts = Counter((each.company, overruled(each).related) for each in new)
-        return Committed(manifest.epoch, counts, statistics, manifest.unrouted, place)
+    def _show_results(self, epoch: Epoch, show: Callable[[Results], None]) -> None:
+        rows, delayed = [], 0
+        for route in epoch.routes:
+            rows.append(row := list[Verdict]())
+            for place in route:
+                (company, event), (entry,) = epoch.commands[place], epoch.results[place]
+                assert isinstance(event, Observe)
+                row += filter(None, [verdict_for(event.post, company, entry)])
+                delayed += bool(entry.post) and entry.probability is None
+        show(Results(rows, sum(not route for route in epoch.routes), delayed, dict(self._statistics)))
+        self._statistics.clear()

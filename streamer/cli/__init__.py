@@ -8,9 +8,8 @@ import sys
 from cyclopts import App, CycloptsError, Parameter
 from threadpoolctl import threadpool_limits
 
-from streamer.actors.daemon import first_cause
 from streamer.cli.console import complain, set_up_logging
-from streamer.errors import StreamerError
+from streamer.errors import StreamerError, UnclearColumn, first_cause
 
 _COMMANDS = {
     "replay": ("replay", "Play files of posts as a stream, and write a verdict for each"),
@@ -55,6 +54,8 @@ def main() -> int:
         return int(app(exit_on_error=False, print_error=False) or 0)
     except BaseException as raised:
         match error := first_cause(raised):
+            case UnclearColumn():
+                complain(error.worded("pick one with --text-column NAME from"))
             case StreamerError():
                 complain(str(error))
             case CycloptsError():

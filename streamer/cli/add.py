@@ -14,11 +14,11 @@ from msgspec.structs import replace
 from streamer.cli.console import complain, printable, say, undescribed
 from streamer.errors import SettingsError
 from streamer.formats.editing import save_company, saved_companies
-from streamer.knowledge import Finding, Limits, Plan, Source, gather
-from streamer.knowledge.page import joined
-from streamer.knowledge.phrases import clean
-from streamer.messages import Company
+from streamer.profiles import Finding, Limits, Plan, Source, gather
+from streamer.profiles.page import joined
+from streamer.profiles.phrases import clean
 from streamer.text import host_of
+from streamer.types import Company
 
 _POSITIVE = Parameter(validator=validators.Number(gt=0))
 _LIMITS = Limits()

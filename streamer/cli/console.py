@@ -1,16 +1,18 @@
 """Talking to the person at the terminal, or to the log collector in their place."""
 
 import logging
+import os
 import signal
 import sys
 from collections.abc import Callable, Iterable, Sequence
+from typing import TextIO, cast
 
 import structlog
 import trio
 from rich.console import Console
 
-from streamer.messages import Company
 from streamer.model.profile import is_undescribed
+from streamer.types import Company
 
 _NAMED = 5
 _CONTROL = dict.fromkeys([*range(32), *range(127, 160)], " ")
@@ -38,7 +40,21 @@ def undescribed(companies: Iterable[Company]) -> str | None:
     if not (ids := [company.id for company in bare if is_undescribed(company)]):
         return None
     names = ", ".join(ids[:_NAMED]) + (f" and {len(ids) - _NAMED} more" if len(ids) > _NAMED else "")
-    return f"the profile is empty for {names}, so only labels can help: add keywords, or a description beyond the name"
+    return f"the profile is empty for {names}, so verdicts rest on the name alone: add a line of description"
+
+
+class _Log:
+    """Standard error. If its reader goes away, the log is lost but the work goes on."""
+
+    def write(self, line: str) -> None:
+        try:
+            sys.stderr.write(line)
+            sys.stderr.flush()
+        except OSError:
+            os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+
+    def flush(self) -> None:
+        pass
 
 
 def set_up_logging() -> None:
@@ -55,9 +71,9 @@ def set_up_logging() -> None:
         structlog.processors.JSONRenderer(),
     ]
     rendering = [on_terminal] if sys.stderr.isatty() else as_json
-    structlog.configure([*shared, *rendering], logger_factory=structlog.WriteLoggerFactory(sys.stderr))
+    structlog.configure([*shared, *rendering], logger_factory=structlog.WriteLoggerFactory(cast("TextIO", _Log())))
     # Libraries log whole URLs below the level of a warning, and a webhook's URL is a secret.
-    handler = logging.StreamHandler()
+    handler = logging.StreamHandler(_Log())
     handler.setFormatter(
         structlog.stdlib.ProcessorFormatter(
             processors=[*shared, structlog.stdlib.ProcessorFormatter.remove_processors_meta, *rendering]
@@ -68,6 +84,7 @@ def set_up_logging() -> None:
 
 async def watch_signals(
     stop: trio.Event,
+    received: list[int],
     on_hangup: Callable[[], None] | None = None,
     task_status: trio.TaskStatus = trio.TASK_STATUS_IGNORED,
 ) -> None:
@@ -81,4 +98,5 @@ async def watch_signals(
                 signal.signal(number, signal.SIG_DFL)
                 signal.raise_signal(number)
             else:
+                received.append(number)
                 stop.set()

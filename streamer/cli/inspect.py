@@ -3,27 +3,25 @@
 import sys
 from collections.abc import Iterator
 from contextlib import contextmanager
-from functools import partial
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import msgspec
 from cyclopts import Parameter, validators
-from msgspec.structs import replace
 from rich.text import Text
 
-from streamer.analysis import Analysis
-from streamer.analysis.keywords import SOURCES, Entry, keywords
 from streamer.cli.console import printable, say
-from streamer.cli.label import count_untaught
 from streamer.cli.showing import screen, show_verdict, signed
 from streamer.errors import InputError, SettingsError
-from streamer.formats import open_output, read_companies, verdict_line
+from streamer.formats import read_companies, verdict_line
+from streamer.formats.output import check_output
 from streamer.formats.records import post_from
-from streamer.messages import Method
+from streamer.service import Service
+from streamer.service.keywords import SOURCES, ProfileWord, keywords
 from streamer.store import Only, Selection, Setup, Store
 from streamer.text import counted
+from streamer.types import Method
 
 
 def explain(
@@ -53,15 +51,15 @@ def explain(
     """
     # An argument that is not valid in the terminal's encoding would otherwise fail when it is printed.
     post = post_from({"text": text.encode(errors="replace").decode(), "company": company, "author": author})
-    with _opened(state, companies, method, encoder) as analysis:
-        (verdicts,) = analysis.judge([post])
+    with _opened(state, companies, method, encoder) as service:
+        (verdicts,) = service.judge([post])
         if not verdicts:
             raise InputError("the text mentions no company that is being followed; name one with --company")
         for verdict in verdicts:
             if json:
                 sys.stdout.buffer.write(verdict_line(verdict))
             else:
-                show_verdict(verdict, analysis.company(verdict.company))
+                show_verdict(verdict, service.company(verdict.company))
 
 
 def profile(
@@ -84,9 +82,9 @@ def profile(
     json: Print one JSON object.
     """
     # Before anything is learned every method has the same profile, and this one needs no encoder.
-    with _opened(state, companies, None if state else "active", None) as analysis:
-        chosen = analysis.company(company)
-        found = keywords(analysis, chosen, most)
+    with _opened(state, companies, None if state else "active", None) as service:
+        chosen = service.company(company)
+        found = keywords(service, chosen, most)
     if json:
         sys.stdout.buffer.write(msgspec.json.encode({"company": chosen, **msgspec.structs.asdict(found)}) + b"\n")
         return
@@ -105,7 +103,7 @@ def profile(
             screen.print(Text.assemble("\n", (title, "bold"), "\n  ", printable(", ".join(names))))
 
 
-def _list(title: str, entries: list[Entry]) -> None:
+def _list(title: str, entries: list[ProfileWord]) -> None:
     if entries:
         screen.print(f"\n{title}", style="bold")
     for entry in entries:
@@ -131,27 +129,22 @@ def export(
     search: Only posts that have all of these words in their text or author.
     """
     with Store(state) as store:
-        if out and out.resolve().is_relative_to(state.resolve()) and out.name.startswith(store.database.path.name):
-            raise SettingsError(f"{out} is the state itself, and would be overwritten; give --out another name")
-        selection, count = Selection(only=only, search=search), 0
-        if company:
-            selection = replace(selection, company=Analysis(store).company(company).id)
-        with open_output(out, untaught=partial(count_untaught, store)) as write:
-            for verdicts in store.browsing.batches(selection):
-                write(verdicts)
-                count += len(verdicts)
+        service = Service(store)
+        if out:
+            check_output(out, [], state)
+        count = service.export(Selection(service.company(company).id if company else "", only, search), out)
     say(f"Exported {counted(count, 'verdict')}.")
 
 
 @contextmanager
 def _opened(
     state: Path | None, companies: Path | None, method: Method | None, encoder: Path | None
-) -> Iterator[Analysis]:
+) -> Iterator[Service]:
     if state and (companies or method or encoder):
         raise SettingsError("a state folder remembers its companies, method and encoder; give --state alone")
     if state:
         with Store(state) as store:
-            yield Analysis(store)
+            yield Service(store)
     elif companies:
         with (
             TemporaryDirectory(prefix="streamer-") as scratch,
@@ -159,6 +152,6 @@ def _opened(
         ):
             store.set_companies(read_companies(companies))
             store.set_setup(Setup(method or "semantic", str(encoder) if encoder else None))
-            yield Analysis(store)
+            yield Service(store)
     else:
         raise SettingsError("give --state FOLDER, or --companies FILE")

@@ -1,7 +1,7 @@
 """`streamer replay`."""
 
 import sys
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
 from pathlib import Path
@@ -11,22 +11,25 @@ from typing import TYPE_CHECKING, Annotated
 import trio
 from cyclopts import Parameter, validators
 
-from streamer.actors import open_pipeline
+from streamer.actors import Pipeline, open_pipeline
+from streamer.actors.upkeep import empty_inbox, read_inbox
 from streamer.actors.writer import Results
 from streamer.cli.console import complain, say, undescribed, watch_signals
-from streamer.cli.label import count_untaught, known_company, read_labels, with_whole_ids
-from streamer.cli.replay_files import distinct, posts_of, sample, show_progress, spooled
+from streamer.cli.label import known_company
+from streamer.cli.replay_files import posts_of, sample, show_progress, spooled
 from streamer.cli.summary import Summary
 from streamer.errors import SettingsError
 from streamer.formats import PostFile, Problems, open_output, read_companies
-from streamer.formats.output import NO_COMPANY
+from streamer.formats.output import NO_COMPANY, check_output
 from streamer.library import recipe_for
-from streamer.messages import Method
-from streamer.model import Recipe, Router
+from streamer.model import MemoryJournal, Recipe, Router
+from streamer.model.events import Teach
+from streamer.service.labels import labels_on, last_answers, read_labels, unknown
 from streamer.sources import Delivery
 from streamer.sources.replay import replay as replay_posts
 from streamer.store import Setup, Store
 from streamer.text import counted
+from streamer.types import Method, Post
 
 if TYPE_CHECKING:
     from streamer.web import Listener
@@ -74,14 +77,10 @@ def replay(
         raise SettingsError("give --labels or --sample-labels, not both")
     if not (companies or state):
         raise SettingsError("name the companies with --companies FILE")
-    if unknown := next((path for path in files if path.name.startswith("--") and not path.exists()), None):
-        raise SettingsError(f"there is no option {unknown}; see streamer replay --help")
-    if (
-        out
-        and out.exists()
-        and any(path and path.exists() and out.samefile(path) for path in (*files, companies, labels))
-    ):
-        raise SettingsError(f"{out} is also an input, and would be overwritten; give --out another name")
+    if option := next((path for path in files if path.name.startswith("--") and not path.exists()), None):
+        raise SettingsError(f"there is no option {option}; see streamer replay --help")
+    if out:
+        check_output(out, [*files, companies, labels], state)
     described = read_companies(companies) if companies else None
     post_file = partial(PostFile, text_column=text_column, company=company)
     sources, problems, summary = list(map(post_file, files)), Problems(complain), Summary()
@@ -90,31 +89,40 @@ def replay(
     with ExitStack() as stack:
         listener = _listener(listen)
         scratch = Path(stack.enter_context(TemporaryDirectory(prefix="streamer-")))
-        store = stack.enter_context(Store(state or scratch, create=bool(companies), durable=bool(state)))
-        stack.enter_context(store.database.alone())
+        # Nothing is stored until all has been checked, so a new folder is made only then.
+        is_new = not state or (bool(companies) and not Store.exists(state))
+        store = _held(scratch / "state" if is_new or not state else state, stack, create=is_new, durable=not is_new)
         old = store.setup()
         setup = Setup(method or old.method, str(encoder.resolve()) if encoder else old.encoder, not no_learning)
         recipe = recipe_for(setup)
+        router = Router(store.companies_with(described) if described else store.companies())
+        known_company(company, router)
+        sources = [spooled(each, scratch) if sample_labels and each.is_pipe else each for each in sources]
+        for source in sources:
+            source.check(router.resolve)
+        given = read_labels(label_file, router, problems) if label_file else []
+        given = last_answers(sample(sources, router, sample_labels, seed) if sample_labels else given)
+        labelled = store.browsing.labelled_for() | {label.post.key: label.company for label in given}
+
+        def count_untaught(posts: Sequence[Post]) -> int:
+            typed, unclear = labels_on(posts, router, labelled)
+            coming = {(label.company, label.post.key, label.related) for label in given}
+            return unclear + sum(
+                (e.company, e.post.key, e.related) not in coming for e in unknown(typed, store.journal)
+            )
+
+        output = stack.enter_context(open_output(out, untaught=count_untaught))
+        if state and is_new:
+            store = _held(state, stack, create=True, durable=True)
         store.set_setup(setup)
         if described:
             store.set_companies(described)
-        router = Router(store.companies())
         if warning := undescribed(router.companies.values()):
             complain(warning)
-
-        known_company(company, router)
-        sources = distinct([spooled(each, scratch) if sample_labels and each.is_pipe else each for each in sources])
-        for source in sources:
-            source.check(router.resolve)
-        if label_file:
-            store.labels.add(with_whole_ids(read_labels(label_file, router, problems), store))
-        elif sample_labels:
-            store.labels.add(sample(sources, router, sample_labels, seed))
-        output = stack.enter_context(open_output(out, untaught=partial(count_untaught, store)))
         advance = show_progress(sources, stack, shown=bool(out) or not sys.stdout.isatty())
 
         def show(results: Results) -> None:
-            output(results.verdicts)
+            output.write(results.rows)
             summary.add(results)
             advance(summary.verdicts)
 
@@ -130,40 +138,59 @@ def replay(
             if stopped:
                 say("Stopped before the end." + " Run the same command again to finish." * bool(state))
 
-        posts = posts_of(sources, router, problems, output, store.labels.companies_by_key())
-        play = partial(replay_posts, posts, rate=rate, pipe=any(each.is_pipe for each in sources))
-        trio.run(partial(_run, store, recipe, play, show, finish, listener, keep=bool(state or listen)))
-    return 1 if problems.count or summary.delayed else 0
+        async def play(pipeline: Pipeline) -> None:
+            await pipeline.inbox.send(Delivery(commands=[(label.company, Teach(label)) for label in given]))
+            posts = posts_of(sources, router, problems, output, labelled)
+            await replay_posts(posts, pipeline.inbox, rate, pipe=any(each.is_pipe for each in sources))
+
+        stopped_by = trio.run(partial(_run, store, recipe, play, show, finish, listener, keep=bool(state or listen)))
+    return 128 + stopped_by if stopped_by else 1 if problems.count or summary.delayed else 0
+
+
+def _held(folder: Path, stack: ExitStack, *, create: bool, durable: bool) -> Store:
+    store = stack.enter_context(Store(folder, create=create, durable=durable))
+    stack.enter_context(store.database.alone())
+    store.refuse_if_copy()
+    return store
 
 
 async def _run(
     store: Store,
     recipe: Recipe,
-    play: Callable[..., Awaitable[None]],
+    play: Callable[[Pipeline], Awaitable[None]],
     show: Callable[[Results], None],
     finish: Callable[..., None],
     listener: "Listener | None",
     *,
     keep: bool,
-) -> None:
-    stop = trio.Event()
+) -> int:
+    """Returns the signal that stopped it before the end of its files, or else 0."""
+    stop, signals, journal = trio.Event(), list[int](), store.journal if keep else MemoryJournal()
     async with trio.open_nursery() as background:
-        await background.start(watch_signals, stop)
-        async with open_pipeline(store, recipe, show=show, keep=keep) as pipeline:
+        await background.start(watch_signals, stop, signals)
+        async with (
+            open_pipeline(journal, recipe, store.watchlist(), show=show) as pipeline,
+            trio.open_nursery() as inbox,
+        ):
+            await empty_inbox(store, pipeline.commit)
+            if keep:
+                inbox.start_soon(read_inbox, store, pipeline)
             if listener:
                 from streamer.web import serve
 
-                background.start_soon(partial(serve, listener, pipeline, live=False))
+                background.start_soon(partial(serve, listener, pipeline, store, recipe, live=False))
                 say(f"Serving at {listener.url}")
             with trio.CancelScope() as playing:
                 background.start_soon(_cancel_on, stop, playing)
-                await play(pipeline.inbox)
+                await play(pipeline)
             await pipeline.commit(Delivery())
             await trio.to_thread.run_sync(partial(finish, stopped=playing.cancelled_caught))
             if listener and not stop.is_set():
                 say(f"Still serving at {listener.url}; press Ctrl-C to stop.")
                 await stop.wait()
+            inbox.cancel_scope.cancel()
         background.cancel_scope.cancel()
+    return signals[0] if playing.cancelled_caught else 0
 
 
 async def _cancel_on(event: trio.Event, scope: trio.CancelScope) -> None:

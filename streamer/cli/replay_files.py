@@ -12,12 +12,12 @@ from tempfile import NamedTemporaryFile
 from msgspec.structs import replace
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
-from streamer.cli.console import complain, console
+from streamer.cli.console import console
 from streamer.errors import SettingsError
 from streamer.formats import PostFile, Problems
 from streamer.formats.output import Output
-from streamer.messages import Label, Post
 from streamer.model import Router
+from streamer.types import Label, Post
 
 
 def posts_of(
@@ -29,15 +29,6 @@ def posts_of(
         if isinstance(post := row.post, Post):
             unnamed = labelled.get(post.key) in router.companies and not router.route(post)
             yield replace(post, company=labelled[post.key]) if unnamed else post
-
-
-def distinct(sources: Sequence[PostFile]) -> list[PostFile]:
-    """Two files with the same content hold the same posts."""
-    first: dict[str, PostFile] = {}
-    for source in sources:
-        if (same := first.setdefault(source.name if source.is_pipe else source.digest, source)) is not source:
-            complain(f"{source.name} has the same content as {same.name}, so it is read once")
-    return list(first.values())
 
 
 def spooled(source: PostFile, scratch: Path) -> PostFile:

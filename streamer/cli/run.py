@@ -12,19 +12,18 @@ import trio
 from msgspec.structs import replace
 
 from streamer.actors import Engine, open_pipeline
-from streamer.actors.daemon import Daemon, first_cause
+from streamer.actors.daemon import Daemon
 from streamer.cli.console import printable, say, undescribed, watch_signals
 from streamer.config import Config, read_config
-from streamer.errors import StreamerError
+from streamer.errors import StreamerError, first_cause
 from streamer.events import Reloaded
 from streamer.library import recipe_for
-from streamer.model import Recipe
+from streamer.model import Recipe, Watchlist
 from streamer.store import Store
 from streamer.web import Listener, serve
 
 if TYPE_CHECKING:
     from streamer.kafka import KafkaSink
-    from streamer.kafka.view import View
 
 log = structlog.get_logger()
 
@@ -41,24 +40,14 @@ def run(config: Path, /) -> None:
     """
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is something to reload; by default it would kill
     settings = read_config(config)
-    with _open_store(settings) as store, store.database.alone():
+    with Store(settings.folder, create=True) as store, store.database.alone():
         listener = Listener(settings.listen, settings.token_env)
         store.database.verify()
         recipe = recipe_for(settings.setup)
-        store.set_setup(settings.setup)
-        store.set_companies(settings.company)
         if warning := undescribed(settings.company):
             log.warning(warning)
         trio.run(_run, config, settings, store, recipe, listener)
     log.info("stopped")
-
-
-def _open_store(settings: Config) -> Store:
-    if not settings.kafka:
-        return Store(settings.folder, create=True)
-    from streamer.kafka.view import View
-
-    return View(settings.folder, settings.kafka, cast("Sequence[KafkaSink]", settings.sink), settings.keep_days)
 
 
 @asynccontextmanager
@@ -66,11 +55,22 @@ async def _open_daemon(settings: Config, store: Store, recipe: Recipe) -> AsyncI
     if settings.kafka:
         from streamer.kafka.worker import Worker
 
-        worker = Worker(cast("View", store), recipe)
+        sinks = cast("Sequence[KafkaSink]", settings.sink)
+        worker = Worker(store, recipe, settings.kafka, sinks, settings.keep_days)  # it may refuse the folder
+        _take(settings, store)
         yield worker, worker.run
     else:
-        async with open_pipeline(store, recipe) as pipeline:
-            yield pipeline, Daemon(pipeline, settings.source, settings.sink, settings.keep_days).run
+        store.refuse_if_copy()
+        async with open_pipeline(store.journal, recipe, _take(settings, store)) as pipeline:
+            yield pipeline, Daemon(pipeline, store, settings.source, settings.sink, settings.keep_days).run
+
+
+def _take(settings: Config, store: Store, running: Config | None = None) -> Watchlist:
+    if not running:
+        store.set_setup(settings.setup)
+    # On Kafka a new id is a new company, since the id decides the partition.
+    store.set_companies(settings.company, follow_names=not (running or settings).kafka)
+    return store.watchlist()
 
 
 async def _run(path: Path, settings: Config, store: Store, recipe: Recipe, listener: Listener) -> None:
@@ -82,17 +82,17 @@ async def _run(path: Path, settings: Config, store: Store, recipe: Recipe, liste
             hangups.send_nowait(None)
 
     async with trio.open_nursery() as background:
-        await background.start(watch_signals, stop, hangup)
+        await background.start(watch_signals, stop, [], hangup)
         async with _open_daemon(settings, store, recipe) as (engine, run_until):
-            background.start_soon(partial(serve, listener, engine, live=True))
-            background.start_soon(_reload_on_request, hung_up, path, settings, engine)
+            background.start_soon(partial(serve, listener, engine, store, recipe, live=True))
+            background.start_soon(_reload_on_request, hung_up, path, settings, store, engine)
             log.info("started", url=listener.url, method=settings.method, companies=len(settings.company))
             await run_until(stop)
         background.cancel_scope.cancel()
 
 
 async def _reload_on_request(
-    requests: trio.MemoryReceiveChannel[None], path: Path, running: Config, engine: Engine
+    requests: trio.MemoryReceiveChannel[None], path: Path, running: Config, store: Store, engine: Engine
 ) -> None:
     async for _ in requests:
         try:
@@ -102,7 +102,7 @@ async def _reload_on_request(
             await engine.count(Reloaded(None))
             continue
         with suppress(trio.ClosedResourceError):  # the daemon is stopping
-            await engine.reload(settings.company)
+            await engine.reconfigure(partial(_take, settings, store, running), settle=True)
             log.info("reloaded", companies=len(settings.company))
         if replace(settings, company=(), companies=None) != replace(running, company=(), companies=None):
             log.warning("only companies are reloaded; the other changes take a restart")

@@ -4,9 +4,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from streamer.analysis.marking import pieces
 from streamer.cli.console import printable
-from streamer.messages import Company, Verdict
+from streamer.service.marking import pieces
+from streamer.types import Company, Verdict
 
 screen = Console(markup=False, highlight=False, emoji=False)
 

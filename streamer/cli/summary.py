@@ -39,11 +39,12 @@ class Summary:
         self._statistics: dict[str, Statistics] = {}
 
     def add(self, results: Results) -> None:
-        self.verdicts += len(results.verdicts)
+        verdicts = [verdict for row in results.rows for verdict in row]
+        self.verdicts += len(verdicts)
         self.unrouted += results.unrouted
         self.delayed += results.delayed
         self._statistics |= results.statistics
-        for verdict in results.verdicts:
+        for verdict in verdicts:
             tally = self._tallies[verdict.company]
             tally.posts += 1
             tally.related += verdict.related

@@ -14,14 +14,15 @@ import onnxruntime
 from safetensors import safe_open
 from safetensors.numpy import load
 
-from streamer.encoder import graph
 from streamer.encoder.base import TOKENIZER, WEIGHTS, WIDTH, base_file
 from streamer.encoder.tokens import DESCRIPTION_TOKENS, NAME, Passage, Vocabulary
+from streamer.encoder.weights import CONTEXT, constants
 from streamer.model.odds import Array
 from streamer.model.reading import Reading
 from streamer.model.semantic.verifier import Usage
 
 FITTED = Path(__file__).with_name("verifier.safetensors")
+"""Its graph lies beside it, ending in .onnx."""
 
 _BATCH = 16
 _MOST_WORDS = 4
@@ -43,11 +44,20 @@ class Encoder:
                 base.get_tensor(f"embeddings.{name}_embeddings.weight") for name in ("word", "position", "token_type")
             )
             self._words, places, kinds = tables
-            network = graph.build(base.get_tensor, self._fitted)
+            arrays = dict(constants(base.get_tensor, self._fitted))
         self._places = places + kinds[0]
+        self._heads = {
+            name: each.T.copy() for name, each in self._fitted.items() if name.startswith(("head.", "reasons."))
+        }
         options = onnxruntime.SessionOptions()
         options.intra_op_num_threads = 1  # a batch on each core is faster than a batch shared between them
-        self._session = onnxruntime.InferenceSession(network, options, ["CPUExecutionProvider"])
+        # Its fused form of a sum and a norm takes four times as long as the two apart.
+        options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
+        values = list(map(onnxruntime.OrtValue.ortvalue_from_numpy, arrays.values()))
+        options.add_external_initializers(list(arrays), values)
+        self._session = onnxruntime.InferenceSession(
+            fitted.with_suffix(".onnx").read_bytes(), options, ["CPUExecutionProvider"]
+        )
         self._context = lru_cache(_REMEMBERED_DESCRIPTIONS)(self._encode_description)
         self._known, self._lock = OrderedDict[tuple[str, Passage], Usage](), threading.Lock()
 
@@ -72,22 +82,22 @@ class Encoder:
         return [usage for each in passages if (usage := found[each])]
 
     def _encode_description(self, description: str) -> dict[str, Array]:
-        nothing = dict.fromkeys(graph.CONTEXT, np.zeros((1, 0, WIDTH), np.float32))
+        nothing = dict.fromkeys(CONTEXT, np.zeros((1, 0, WIDTH), np.float32))
         tokens = np.array([self.vocabulary.description(description).tokens])
-        offered = self._run([f"own {name}" for name in graph.CONTEXT], tokens, 0, nothing)
-        return dict(zip(graph.CONTEXT, offered, strict=True))
+        offered = self._run([f"own {name}" for name in CONTEXT], tokens, 0, nothing)
+        return dict(zip(CONTEXT, offered, strict=True))
 
     def _encode(self, context: dict[str, Array], passages: Sequence[Passage]) -> list[Usage]:
         """Every product here is of one post's own matrices, since the last bits of a batch's depend on its size."""
-        tokens, fitted = np.array([each.tokens for each in passages]), self._fitted
+        tokens, heads = np.array([each.tokens for each in passages]), self._heads
         (states,) = self._run(["states"], tokens, DESCRIPTION_TOKENS, context)
         parts = np.stack([np.ones(tokens.shape[:2]), tokens[..., 1] >= NAME], axis=1, dtype=np.float32)
         vectors = (parts / np.maximum(parts.sum(2, keepdims=True), 1) @ states).reshape(len(passages), 1, -1)
-        log_odds = (vectors @ fitted["head.weight"].T + fitted["head.bias"]).ravel().tolist()
-        hidden = states @ fitted["reasons.token.weight"].T + fitted["reasons.token.bias"]
-        hidden += vectors @ fitted["reasons.post.weight"].T
-        effects = (np.maximum(hidden, 0) @ fitted["reasons.effect.weight"].T)[..., 0].tolist()
-        vectors = vectors[:, 0] - fitted["centre"]
+        log_odds = (vectors @ heads["head.weight"] + heads["head.bias"]).ravel().tolist()
+        hidden = states @ heads["reasons.token.weight"] + heads["reasons.token.bias"]
+        hidden += vectors @ heads["reasons.post.weight"]
+        effects = (np.maximum(hidden, 0) @ heads["reasons.effect.weight"])[..., 0].tolist()
+        vectors = vectors[:, 0] - self._fitted["centre"]
         vectors = (vectors / np.linalg.norm(vectors, axis=1, keepdims=True)).astype(np.float16)
         return list(map(Usage, log_odds, map(np.copy, vectors), map(_strongest_words, passages, effects)))
 

@@ -2,13 +2,13 @@
 
 import re
 from collections.abc import Iterable
-from functools import lru_cache
+from functools import lru_cache, partial
 from pathlib import Path
 
 from msgspec import Struct
 from tokenizers import Tokenizer
 
-from streamer.text import plain, terms_of
+from streamer.text import STOP_WORDS, plain
 
 DESCRIPTION_TOKENS = 32
 WINDOW = 16
@@ -51,7 +51,8 @@ class Vocabulary:
     def __init__(self, path: Path) -> None:
         tokenizer = Tokenizer.from_file(str(path))
         tokenizer.padding = tokenizer.truncation = None
-        self._tokenizer = tokenizer.compile()
+        encode = partial(tokenizer.compile().encode, add_special_tokens=False, encode_special_tokens=True)
+        self._ids = lru_cache(_REMEMBERED_WORDS)(lambda piece: encode(piece).ids)
         self._tokens = lru_cache(_REMEMBERED_WORDS)(self._tokenize)
 
     def description(self, text: str) -> Passage:
@@ -88,12 +89,16 @@ class Vocabulary:
     def _tokenize(self, word: str) -> tuple[tuple[Token, ...], tuple[str, ...]]:
         """A handle would take many tokens and say little, so only its sign is kept."""
         tokens: list[Token] = []
-        for piece in _PIECE.findall(_REPEATED_SIGN.sub(r"\1", _HANDLE.sub("@", word[:_LONGEST_WORD]))):
+        word = word[:_LONGEST_WORD]
+        if not word.isalpha():
+            word = _REPEATED_SIGN.sub(r"\1", _HANDLE.sub("@", word))
+        for piece in _PIECE.findall(word):
             case = UPPER if len(piece) > 1 and piece.isupper() else CAPITAL if piece[0].isupper() else 0
-            for id_ in self._tokenizer.encode(piece, add_special_tokens=False, encode_special_tokens=True).ids:
+            for id_ in self._ids(piece):
                 tokens.append((id_, case + GLUED * bool(tokens)))
-        spelling = _SIGNS_AROUND.sub("", word[:_LONGEST_WORD]).lower() if terms_of(word[:_LONGEST_WORD]) else ""
-        return tuple(tokens), (spelling,) * len(tokens)
+        spelling = _SIGNS_AROUND.sub("", word).lower()
+        is_telling = len(spelling) > 1 and spelling.removesuffix("'s") not in STOP_WORDS
+        return tuple(tokens), (spelling * is_telling,) * len(tokens)
 
 
 def _words(text: str) -> list[str]:

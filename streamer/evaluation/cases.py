@@ -1,7 +1,7 @@
 """Each company's posts, with their labels from the same file or from another."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from statistics import fmean
 
 from msgspec import Struct
@@ -9,9 +9,10 @@ from msgspec.structs import replace
 
 from streamer.errors import InputError
 from streamer.formats import PostFile, Problems
-from streamer.messages import Company, Post
-from streamer.model import Router
-from streamer.text import single_spaced
+from streamer.identity import fingerprint
+from streamer.model import Entry, Router
+from streamer.model.index import Index
+from streamer.types import Company, Post
 
 AMBIGUOUS = (0.1, 0.9)
 """The shares of related posts between which a name counts as ambiguous."""
@@ -75,14 +76,15 @@ def read_cases(
 
 
 def _by_company(file: PostFile, router: Router, problems: Problems) -> dict[str, list[Post]]:
-    posts = defaultdict(list)
+    """A post that is in the file twice counts once."""
+    posts = defaultdict[str, dict[str, Post]](dict)
     for line, post in file.numbered(router.resolve, problems):
         try:
             for id_ in router.route(post) if post.label is None else [router.only(post)]:
-                posts[id_].append(post)
+                posts[id_].setdefault(post.key, post)
         except InputError as error:
             problems.add(f"{file.name}, line {line}", error)
-    return dict(posts)
+    return {id_: list(some.values()) for id_, some in posts.items()}
 
 
 def _add_labels(
@@ -93,18 +95,18 @@ def _add_labels(
     problems: Problems,
 ) -> None:
     """Labels from another file take the place of the posts' own."""
-    index = defaultdict(list)
-    for id_, each in posts.items():
-        for post in each:
-            for identity in _identities(post):
-                index[identity].append((id_, post))
+    indexes = {id_: Index(Entry(post.key, post, arrived=1) for post in some) for id_, some in posts.items()}
+    by_id = defaultdict(list)
+    for id_, some in posts.items():
+        for post in some:
+            by_id[str(post.id) if post.id is not None else None].append((id_, post))
     matched = 0
     for line, label in file.numbered(router.resolve, problems, own_keys=True):
         if label.label is None:
             continue
         try:
-            for id_, post in _posts_of(label, index):
-                answers[id_][post.key] = label.label
+            for id_, key in _posts_of(label, indexes, by_id[str(label.id)]):
+                answers[id_][key] = label.label
             matched += 1
         except InputError as error:
             problems.add(f"{file.name}, line {line}", error)
@@ -112,25 +114,18 @@ def _add_labels(
         raise InputError(f"{file.name}: no label fits a post; each needs true or false, and its post's id or text")
 
 
-def _posts_of(label: Post, index: dict[tuple[str, ...], list[tuple[str, Post]]]) -> list[tuple[str, Post]]:
-    for identity in _identities(label):
-        found = [(id_, post) for id_, post in index.get(identity, ()) if label.company in (None, id_)]
-        if len({id_ for id_, _ in found}) > 1:
-            raise InputError("the post is for several companies; say which the label is for in `company`")
-        # An id that different texts share was rounded by a spreadsheet.
-        if len({_words(post) for _, post in found}) == 1:
-            return found
-    raise InputError("no post has this label's id or text")
+def _posts_of(label: Post, indexes: dict[str, Index], same_id: list[tuple[str, Post]]) -> list[tuple[str, str]]:
+    """As anywhere, or else by the id or the text alone, since a gold standard may not keep the two as they were."""
+    wanted = {id_: index for id_, index in indexes.items() if label.company in (None, id_)}
 
+    def find(post: Post) -> list[tuple[str, str]]:
+        return [(id_, entry.key) for id_, index in wanted.items() for entry in index.of_label(post)]
 
-def _identities(post: Post) -> Iterator[tuple[str, ...]]:
-    """The surest first."""
-    yield "key", post.key
-    if post.id is not None:
-        yield "id and text", str(post.id), _words(post)
-        yield "id", str(post.id)
-    yield "text", _words(post)
-
-
-def _words(post: Post) -> str:
-    return single_spaced(post.text)
+    same_id = [(id_, post) for id_, post in same_id if id_ in wanted]
+    is_whole = len({fingerprint(post) for _, post in same_id}) == 1  # an id that different texts share was rounded
+    found = find(label) or [(id_, post.key) for id_, post in same_id if is_whole] or find(Post(label.text))
+    if len({id_ for id_, _ in found}) > 1:
+        raise InputError("the post is for several companies; say which the label is for in `company`")
+    if not found:
+        raise InputError("no post has this label's id or text")
+    return found

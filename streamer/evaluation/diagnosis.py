@@ -5,9 +5,9 @@ from collections.abc import Mapping, Sequence
 
 from msgspec import Struct
 
-from streamer.messages import Verdict
 from streamer.model import Classifier
 from streamer.model.reading import is_word
+from streamer.types import Verdict
 
 ERROR_CLASSES = {
     "errorZero": "No term of the post is in the profile.",

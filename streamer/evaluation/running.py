@@ -17,9 +17,9 @@ from threadpoolctl import threadpool_limits
 
 from streamer.evaluation.cases import AMBIGUOUS, Case
 from streamer.evaluation.diagnosis import Diagnosis, diagnose
+from streamer.evaluation.factory import Factory
 from streamer.evaluation.scores import Scores, averaged
 from streamer.evaluation.trials import Plan, Trial
-from streamer.evaluation.workshop import Workshop
 from streamer.model.semantic.verifier import Verifier
 
 BINS = 10
@@ -81,10 +81,10 @@ def _end_with_parent() -> None:
 
 
 def _run(case: Case, plan: Plan, advance: Callable[[float], None] = lambda _: None) -> Findings:
-    workshop, scores, estimates = Workshop(_encoder(plan)), defaultdict(list), []
+    factory, scores, estimates = Factory(_encoder(plan)), defaultdict(list), []
     bins = {method: np.zeros((BINS, 3)) for method in plan.learners}
     for seed in range(plan.seeds):
-        trial = Trial(case, plan, seed, workshop)
+        trial = Trial(case, plan, seed, factory)
         for name, each in trial.scores().items():
             scores[name].append(each)
         estimates.append(trial.relatedness)

@@ -8,12 +8,12 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from streamer.evaluation.cases import Case
+from streamer.evaluation.factory import Factory
 from streamer.evaluation.scores import Scores, score
-from streamer.evaluation.workshop import Workshop
-from streamer.messages import Company, Label, Method, Origin, Post, Verdict
-from streamer.model import Classifier, Memory, learn
-from streamer.model.asking import ask
+from streamer.model import Classifier, Memory
 from streamer.model.memory import Taught
+from streamer.model.questions import ask
+from streamer.types import Company, Label, Method, Origin, Post, Verdict
 
 FEWEST_SCORED = 10
 LABEL_STEPS = (0, 10, 20, 50, 100)
@@ -40,8 +40,8 @@ class Plan(Struct, frozen=True):
 
 
 class Trial:
-    def __init__(self, case: Case, plan: Plan, seed: int, workshop: Workshop) -> None:
-        self.case, self._plan, self._make = case, plan, workshop.classifier
+    def __init__(self, case: Case, plan: Plan, seed: int, factory: Factory) -> None:
+        self.case, self._plan, self._factory = case, plan, factory
         # By the company too, so that its draw does not depend on which others are in the file.
         self._seed = f"{seed} {case.company.id}"
         self.drawn = random.Random(self._seed).sample(case.labelled, plan.labels)
@@ -51,17 +51,19 @@ class Trial:
         self.truths = [case.labels[post.key] for post in self.scored]
         self._related = sum(case.labels[key] for key in keys)
         self.relatedness = self._related / plan.labels
-        self._lean = replace(case.company, gathered=replace(case.company.gathered, homepage=()))
+        self._without_homepage = replace(case.company, gathered=replace(case.company.gathered, homepage=()))
 
     def scores(self) -> dict[str, Scores]:
         """Of every classifier, on the same posts."""
         company, p, coin = self.case.company, self.relatedness, random.Random(f"coin {self._seed}")
         nameless = Company(company.called, company.id, company.aliases)
-        scores = {"BP2": self._score(self._paper(self._lean, "basic").judge(self.scored), abstaining=True)}
+        scores = {"BP2": self._score(self._paper(self._without_homepage, "basic").judge(self.scored), abstaining=True)}
         scores["BPR"] = self._score(self._paper(company, "relatedness").judge(self.scored))
         scores["BPRA1"] = self._score(self.bpra1_verdicts)
         scores["BPRA3"] = self._score(self._paper(nameless, "active").judge(self.scored))
-        scores["no_stream"] = self._score(self._paper(self._lean, "active", stream=False).judge(self.scored))
+        scores["no_stream"] = self._score(
+            self._paper(self._without_homepage, "active", stream=False).judge(self.scored)
+        )
         scores["BP1"], scores["BPRA2"] = scores["BP2"], scores["BPRA1"]
         if company.gathered.homepage:
             scores["BP1"] = self._score(self._paper(company, "basic").judge(self.scored), abstaining=True)
@@ -75,7 +77,7 @@ class Trial:
 
     @cached_property
     def bpra1(self) -> Classifier:
-        return self._paper(self._lean, "active")
+        return self._paper(self._without_homepage, "active")
 
     @cached_property
     def bpra1_verdicts(self) -> list[Verdict]:
@@ -87,10 +89,11 @@ class Trial:
         verdicts = {}
         methods: tuple[Method, ...] = ("basic", "relatedness", *self._plan.learners)
         for method in methods:
-            classifier = self._make(self.case.company, method)
-            classifier.teach([self._label(post, "random") for post in self.drawn])
-            classifier.follow(self.case.stream)
-            verdicts[method] = [each for each in classifier.follow(self._rest) if each.post.key in self.case.labels]
+            driver = self._factory.driver(self.case.company, method)
+            driver.teach([self._label(post, "given") for post in self.drawn])
+            driver.follow(self.case.stream)
+            said = zip(self._rest, driver.follow(self._rest), strict=True)
+            verdicts[method] = [replace(each, post=post) for post, each in said if post.key in self.case.labels]
         return verdicts
 
     def label_curves(self) -> dict[str, dict[int, float]]:
@@ -99,10 +102,10 @@ class Trial:
         half = min(_CURVE_POSTS, len(shuffled) // 2)
         held_out, pool, curves = shuffled[:half], shuffled[half : half + _CURVE_POSTS], {}
         for method in self._plan.learners:
-            start = self._make(self.case.company, method)
+            start = self._factory.classifier(self.case.company, method)
             start.follow(pool)
             for name, asked in (("random", False), ("review", True)):
-                classifier = self._make(start.company, method, start.memory)
+                classifier = self._factory.classifier(start.company, method, start.memory)
                 curves[f"{method}, {name}"] = {
                     spent: self._score(classifier.judge(held_out))["accuracy"]
                     for spent in self._teaching(classifier, pool, asked=asked)
@@ -127,11 +130,11 @@ class Trial:
         """The labels set relatedness and nothing else, and the whole stream is learned before any post is scored."""
         related, unrelated = self._related + 1, self._plan.labels - self._related + 1
         taught = Taught(votes=(_FIRMLY * related, _FIRMLY * unrelated))
-        classifier = self._make(company, method, Memory(taught=taught))
+        classifier = self._factory.classifier(company, method, Memory(taught=taught))
         if method == "active" and stream:
             classifier.follow(self.case.stream or self._rest)
             for _ in range(2):  # the window that is open, and the one that is on its way to the learner
-                classifier.turn(learn(classifier.lesson))
+                classifier.turn()
         return classifier
 
     def _label(self, post: Post, origin: Origin) -> Label:

@@ -8,10 +8,10 @@ from typing import Any
 
 from msgspec import Struct
 
-from streamer.errors import InputError
+from streamer.errors import InputError, UnclearColumn
 from streamer.formats.records import FIELDS, LabelError, answer, check_length
-from streamer.messages import Post
 from streamer.text import URL
+from streamer.types import Post
 
 _KIND = "(?:tweet|post|message|status|comment|review|mention|document|item)"
 _NAMES = {
@@ -45,12 +45,12 @@ _NAMES = {
 """For each role, patterns for the names that it goes by, the surest first."""
 _VERDICT = ("related", "probability", "reason")
 _TAKEN = FIELDS | {"related", "probability", "evidence"}
+_ANY_NAME = re.compile("|".join(f"(?:{pattern})" for patterns in _NAMES.values() for pattern in patterns))
 _KEY = re.compile(r"[a-z]+:\S+")
 _SERVICE = re.compile(r"//(?:[\w-]+\.)?(?:twitter|x|facebook|instagram|reddit|youtube|tiktok|linkedin|bsky)\.\w+/")
 _NO_TEXT = re.compile(r"[\d\s.,:+-]*|https?://\S+")
 _ESCAPED = re.compile(r"^'(?='*\s*[=+\-@])")
 _DECIMAL_ZERO = re.compile(r"(?<=\d)\.0$")
-_LISTED = 60
 
 
 class Reading(Struct, frozen=True):
@@ -205,8 +205,7 @@ def as_text(value: Any) -> str:
 
 
 def unclear(names: Sequence[str], problem: str = "it is unclear which column holds the text") -> InputError:
-    listed = ", ".join(name[:40] for name in names[:_LISTED]) + ", ..." * (len(names) > _LISTED)
-    return InputError(f"{problem}; pick one with --text-column NAME from: {listed}")
+    return UnclearColumn(problem, names)
 
 
 def _text_column(names: Sequence[str], sample: Sequence[Mapping[str, Any]], reading: Reading) -> str:
@@ -228,7 +227,8 @@ def _text_column(names: Sequence[str], sample: Sequence[Mapping[str, Any]], read
 
 @lru_cache(4096)
 def _ranks(name: str) -> dict[str, int]:
-    letters = bare(name)
+    if not _ANY_NAME.fullmatch(letters := bare(name)):  # a table may have thousands of columns
+        return {}
     return {
         role: rank
         for role, patterns in _NAMES.items()

@@ -8,7 +8,7 @@ from msgspec import Struct
 from streamer.errors import SettingsError
 from streamer.formats import weps
 from streamer.formats.toml import parse_toml, read_text
-from streamer.messages import Company
+from streamer.types import Company
 
 
 class _CompaniesFile(Struct, forbid_unknown_fields=True):

@@ -11,10 +11,12 @@ from streamer.formats.columns import Reading
 from streamer.formats.decoding import Line
 from streamer.formats.records import MOST_LINE, Row, check_length
 from streamer.formats.tables import Cells, cells_of, find_header, table_rows, take_head
-from streamer.messages import Post
+from streamer.types import Post
 
 MOST_COLUMNS = 16_000
 
+_MOST_LINES = 50_000
+"""That one row may span. More is a quote that was never closed."""
 _DELIMITERS = "\t,;|"
 _REGULAR = 0.8
 _LOOKED_AT = 15_000
@@ -69,7 +71,7 @@ def _split(lines: Iterator[Line], delimiter: str, *, padded: bool = False) -> It
         for line in chain(first, lines):
             size = len(line[1]) + size * bool(taken)
             taken.append(line)
-            if size > MOST_LINE:
+            if size > MOST_LINE or len(taken) > _MOST_LINES:
                 raise csv.Error
             yield line[1]
 

@@ -12,7 +12,7 @@ from streamer.errors import InputError
 from streamer.formats.columns import Columns, Reading, as_text, chosen, corrected, named, roles_in, unclear
 from streamer.formats.decoding import Line
 from streamer.formats.records import DECODER, FIELDS, MOST_LINE, MOST_NESTING, Row, answer, parse_json, post_from
-from streamer.messages import Post
+from streamer.types import Post
 
 _CHUNK = 1 << 16
 _BETWEEN = re.compile(r"[\s,\[\]]*")

@@ -19,7 +19,7 @@ from tomlkit.items import Array, Table
 from streamer.errors import SettingsError
 from streamer.formats import weps
 from streamer.formats.toml import parse_toml, read_text
-from streamer.messages import Company
+from streamer.types import Company
 
 _FILLED = ("id", "name", "aliases", "url", "category", "description")
 _NOTE = "From `streamer add`, which replaces these lists when run again. To drop a word for good, put it in `banned`."

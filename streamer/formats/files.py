@@ -15,10 +15,9 @@ from itertools import chain
 from pathlib import Path
 from typing import cast
 
-import msgspec
 from msgspec.structs import replace
 
-from streamer.errors import InputError
+from streamer.errors import InputError, UnclearColumn
 from streamer.formats import weps
 from streamer.formats.columns import Reading
 from streamer.formats.decoding import Line, encoding_of, numbered_lines, starts_as_json
@@ -27,7 +26,8 @@ from streamer.formats.documents import document_texts, is_aside, json_values
 from streamer.formats.records import MOST_LINE, Row
 from streamer.formats.toml import unreadable
 from streamer.formats.workbooks import workbook_rows
-from streamer.messages import Post
+from streamer.identity import SERVICES, content_key
+from streamer.types import Post
 
 _REPORTED = 20
 _CHUNK = 1 << 16
@@ -109,17 +109,11 @@ class PostFile:
         """Bad ones too, once reported. Labels are read with `own_keys`: strictly, keeping the key they came with."""
         company = resolve(self.company) if self.company else None
         reading = Reading(resolve, partial(problems.note, self.name), self.text_column, own_keys)
-        so_far, sheets, last, repeats = hashlib.sha256(), {"": ""}, "", 0
         for row in self._guarded(reading):
             try:
                 if isinstance(post := row.post, InputError):
                     raise post
-                if self.is_pipe:  # it has no whole to hash, so a post is known by all that led up to it
-                    so_far.update(msgspec.json.encode(post))
-                place = f"{sheets.setdefault(row.sheet, f'{len(sheets)}:') if row.sheet else ''}{row.line}"
-                last, repeats = place, repeats + 1 if place == last else 1
-                key = f"file:{so_far.hexdigest()[:16] if self.is_pipe else self.digest}:{place}"
-                key = post.key if own_keys and post.key else key if repeats == 1 else f"{key}.{repeats}"
+                key = post.key if (own_keys and post.key) or post.key.startswith(SERVICES) else content_key(post)
                 post = replace(post, company=_company_of(post, company, reading), key=key)
                 yield Row(row.line, post, row.cells, row.sheet)
             except InputError as error:
@@ -148,6 +142,8 @@ class PostFile:
                 reading.note("there is no post in it")
         except (InputError, *_DAMAGE) as error:
             problem = "the compressed file is damaged or cut off" if isinstance(error, _DAMAGE) else error
+            if row is None and isinstance(error, UnclearColumn):
+                raise UnclearColumn(f"{self.name}: {error.problem}", error.columns) from error
             if row is None:
                 raise InputError(f"{self.name}: {problem}") from error
             yield Row(row.line, InputError(f"nothing after this could be read: {problem}"), sheet=row.sheet)
@@ -210,7 +206,7 @@ def _company_of(post: Post, given: str | None, reading: Reading) -> str | None:
         with suppress(InputError):
             named = reading.resolve(post.company)
     if named != given:
-        raise InputError(f"the label is for {named}, but --company says {given}; leave --company out")
+        raise InputError(f"the label is for {named}, but the file was given for {given} alone")
     return given
 
 

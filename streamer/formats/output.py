@@ -3,8 +3,9 @@
 import os
 import shutil
 import sys
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager, nullcontext
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import closing, contextmanager, nullcontext, suppress
+from itertools import count
 from pathlib import Path
 from typing import IO
 
@@ -15,8 +16,8 @@ from streamer.formats import weps
 from streamer.formats.files import PostFile, Problems
 from streamer.formats.records import LabelError, Row
 from streamer.formats.sheets import Sheet
-from streamer.messages import Post, Verdict
 from streamer.text import counted
+from streamer.types import Post, Verdict
 
 Untaught = Callable[[Sequence[Post]], int]
 """Counts those of some labelled posts whose labels the state folder does not have."""
@@ -30,10 +31,24 @@ def verdict_line(verdict: Verdict) -> bytes:
     return msgspec.json.encode(verdict.as_dict()) + b"\n"
 
 
-class Output:
-    """Call it with verdicts to write them."""
+def check_output(path: Path, inputs: Iterable[Path | None], state: Path | None) -> None:
+    """Refuse to write over what is being read, or over the state folder's own files."""
+    real = path.resolve()
+    if state and real.parent == state.resolve() and real.name.startswith(("streamer.sqlite", "lock")):
+        raise SettingsError(f"{path} is the state itself, and would be overwritten; choose another name")
+    for each in filter(None, inputs):
+        with suppress(OSError):
+            if real == each.resolve() or (path.is_file() and os.path.samestat(path.stat(), _status(each))):
+                raise SettingsError(f"{path} is also an input, and would be overwritten; choose another name")
 
-    def __call__(self, verdicts: Sequence[Verdict]) -> None:
+
+def _status(path: Path) -> os.stat_result:
+    return os.fstat(sys.stdin.fileno()) if path == Path("-") else path.stat()
+
+
+class Output:
+    def write(self, rows: Sequence[Sequence[Verdict]]) -> None:
+        """The verdicts of the next posts, in order."""
         raise NotImplementedError
 
     def expect(self, row: Row) -> None:
@@ -61,16 +76,18 @@ def open_output(path: Path | None, *, untaught: Untaught = len) -> Iterator[Outp
             output.finish()
     else:
         with _create(path, path) if path else nullcontext(sys.stdout.buffer) as file:
-            yield _LineOutput(file, weps.run_line if suffix == ".orm" else verdict_line)
+            yield _LineOutput(file, weps.run_line if suffix == ".orm" else lambda each, _: verdict_line(each))
 
 
 class _LineOutput(Output):
-    def __init__(self, file: IO[bytes], line: Callable[[Verdict], bytes]) -> None:
-        self._file, self._line, self._done = file, line, False
+    def __init__(self, file: IO[bytes], line: Callable[[Verdict, int], bytes]) -> None:
+        self._file, self._line, self._done, self._rows = file, line, False, count(1)
 
-    def __call__(self, verdicts: Sequence[Verdict]) -> None:
+    def write(self, rows: Sequence[Sequence[Verdict]]) -> None:
         if not self._done:
-            self._file.write(b"".join(map(self._line, verdicts)))
+            self._file.write(
+                b"".join(self._line(each, n) for row, n in zip(rows, self._rows, strict=False) for each in row)
+            )
             self._file.flush()
 
     def finish(self, unjudged: str = NO_COMPANY) -> None:
@@ -89,9 +106,9 @@ class _SheetOutput(Output):
         self._checked: tuple[int, int] | None = None
         self._spare_labels()
 
-    def __call__(self, verdicts: Sequence[Verdict]) -> None:
+    def write(self, rows: Sequence[Sequence[Verdict]]) -> None:
         if not self._done:
-            self._sheet.add_verdicts(verdicts)
+            self._sheet.add_verdicts(rows)
 
     def expect(self, row: Row) -> None:
         if not self._done:
@@ -132,9 +149,9 @@ class _SheetOutput(Output):
                 f"{self._path} is there already, and cannot be checked for labels; delete it or give --out another name"
             ) from error
         posts = [post for post in typed if isinstance(post, Post)]
-        if count := len(typed) - len(posts) + (self._untaught(posts) if posts else 0):
+        if untaught := len(typed) - len(posts) + (self._untaught(posts) if posts else 0):
             raise SettingsError(
-                f"{self._path} has {counted(count, 'label')} not yet taught, and would be "
+                f"{self._path} has {counted(untaught, 'label')} not yet taught, and would be "
                 f"overwritten; run `streamer label {self._path} --state DIR` first, or give --out another name"
             )
         self._checked = version

@@ -6,10 +6,10 @@ from typing import Any
 
 import msgspec
 from msgspec import Struct
-from msgspec.structs import replace
+from msgspec.structs import astuple, replace
 
 from streamer.errors import InputError
-from streamer.messages import Post
+from streamer.types import Post
 
 MOST_LINE = 16_000_000
 MOST_TEXT = 200_000
@@ -48,25 +48,15 @@ class _UsualPost(Post, frozen=True, forbid_unknown_fields=True):
 _USUAL = msgspec.json.Decoder(_UsualPost)
 
 
-def post_in_line(line: bytes, key: str) -> Post:
+def post_in_line(line: bytes) -> Post:
     """A line with only the usual fields, each of its usual type, takes a tenth of the time. A firehose needs that."""
     if len(line) < MOST_TEXT:
         try:
             if not (post := _USUAL.decode(line)).extra:
-                return Post(
-                    post.text,
-                    post.id,
-                    post.company,
-                    post.author,
-                    post.links,
-                    post.lang,
-                    post.created_at,
-                    post.label,
-                    key,
-                )
+                return Post(*astuple(post)[:-2])
         except (ValueError, RecursionError):
             pass
-    return replace(post_from(parse_json(line.decode("utf-8-sig", "replace"))), key=key)
+    return replace(post_from(parse_json(line.decode("utf-8-sig", "replace"))), key="")
 
 
 def parse_json(text: str) -> Any:

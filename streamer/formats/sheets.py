@@ -6,16 +6,19 @@ import pickle
 import re
 import sqlite3
 import threading
+from collections import deque
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 import msgspec
 
+from streamer.errors import SettingsError
 from streamer.formats.columns import bare, named
 from streamer.formats.records import Row
 from streamer.formats.workbooks import write_workbook
-from streamer.messages import Evidence, Post, Verdict
+from streamer.types import Evidence, Post, Verdict
 
 _ADDED = {"company": 14, "related": 10, "probability": 12, "reason": 60, "label": 10, "key": 14}
 """The columns that are added, and their widths."""
@@ -31,11 +34,13 @@ class Sheet:
     def __init__(self) -> None:
         self._db, self._lock = sqlite3.connect("", check_same_thread=False), threading.Lock()
         self._db.executescript(
-            """CREATE TABLE rows (id INTEGER PRIMARY KEY, key UNIQUE, content);
+            """CREATE TABLE rows (id INTEGER PRIMARY KEY, content);
             CREATE TABLE verdicts (row INTEGER, content);
             CREATE INDEX verdicts_row ON verdicts (row)"""
         )
         self._names: dict[str, None] = {}
+        self._waiting = deque[int | None]()
+        """Rows whose verdicts are still to come."""
         self._holding_text: set[str] | None = None
 
     def close(self) -> None:
@@ -44,25 +49,30 @@ class Sheet:
 
     def add_row(self, row: Row) -> None:
         """It is given back in this order, whether or not a verdict follows."""
-        with self._lock:
+        with self._scratch():
             if isinstance(post := row.post, Post):
-                self._insert(post.key, row.cells or _cells(post), post)
+                self._waiting.append(self._insert(row.cells or _cells(post), post))
             elif row.cells:
-                self._insert(None, row.cells, f"Skipped: {post}")
+                self._insert(row.cells, f"Skipped: {post}")
 
-    def add_verdicts(self, verdicts: Sequence[Verdict]) -> None:
-        with self._lock:
-            for verdict in verdicts:
-                found = self._db.execute("SELECT id FROM rows WHERE key = ?", (verdict.post.key,)).fetchone()
-                row = found[0] if found else self._insert(None, _cells(verdict.post), verdict.post)
-                # Rounded down, so that it stays on its side of one half.
-                probability = math.floor(round(verdict.probability * 1000, 9)) / 1000
-                content = pickle.dumps((verdict.company, verdict.related, probability, reason(verdict)))
-                self._db.execute("INSERT INTO verdicts VALUES (?, ?)", (row, content))
+    def add_verdicts(self, rows: Sequence[Sequence[Verdict]]) -> None:
+        """For the oldest rows that wait, or else for rows of their own."""
+        with self._scratch():
+            for verdicts in rows:
+                row = (
+                    self._waiting.popleft()
+                    if self._waiting
+                    else self._insert(_cells(verdicts[0].post), verdicts[0].post)
+                )
+                for verdict in verdicts:
+                    # Rounded down, so that it stays on its side of one half.
+                    probability = math.floor(round(verdict.probability * 1000, 9)) / 1000
+                    cells = verdict.company, verdict.related, probability, reason(verdict), "", verdict.post.key
+                    self._db.execute("INSERT INTO verdicts VALUES (?, ?)", (row, pickle.dumps(cells)))
 
     def save(self, path: Path, suffix: str, unjudged: str) -> None:
         """`unjudged` is the reason to give for a row that has no verdict."""
-        with self._lock:
+        with self._scratch():
             names = list(self._names or ("id", "text"))
             likeliest = next(iter(named("text", names)), [])
             # `streamer label` must find the text again without being told where.
@@ -75,22 +85,31 @@ class Sheet:
             else:
                 _write_csv(path, header, rows, "\t" if suffix == ".tsv" else ",")
 
-    def _insert(self, key: str | None, cells: dict[str, Any], post: Post | str) -> int | None:
+    @contextmanager
+    def _scratch(self) -> Iterator[None]:
+        try:
+            with self._lock:
+                yield
+        except sqlite3.OperationalError as error:
+            raise SettingsError(
+                f"the temporary folder cannot hold the rows ({error}); free some space there"
+            ) from error
+
+    def _insert(self, cells: dict[str, Any], post: Post | str) -> int | None:
         self._names |= dict.fromkeys(cells)
         if isinstance(post, Post) and post.text:
             candidates = cells if self._holding_text is None else self._holding_text
             self._holding_text = {name for name in candidates if cells.get(name) == post.text}
         about = (post.key, post.text, "") if isinstance(post, Post) else ("", "", post)
-        query = "INSERT OR IGNORE INTO rows (key, content) VALUES (?, ?)"
-        return self._db.execute(query, (key, pickle.dumps((cells, *about)))).lastrowid
+        return self._db.execute("INSERT INTO rows (content) VALUES (?)", (pickle.dumps((cells, *about)),)).lastrowid
 
     def _rows(self, names: list[str], unjudged: str, *, with_text: bool) -> Iterator[list[Any]]:
         query = """SELECT rows.content, verdicts.content FROM rows LEFT JOIN verdicts ON row = id
             ORDER BY id, verdicts.rowid"""
         for row, verdict in self._db.execute(query):
             cells, key, text, problem = pickle.loads(row)
-            judged = pickle.loads(verdict) if verdict else ("", "", "", problem or unjudged)
-            yield [*(_flat(cells.get(name)) for name in names), *judged, "", key, *[text] * with_text]
+            judged = pickle.loads(verdict) if verdict else ("", "", "", problem or unjudged, "", key)
+            yield [*(_flat(cells.get(name)) for name in names), *judged, *[text] * with_text]
 
 
 def reason(verdict: Verdict) -> str:
@@ -121,10 +140,10 @@ def _cells(post: Post) -> dict[str, Any]:
 
 def _making_way(names: Sequence[str], added: Iterable[str]) -> list[str]:
     """The user's names, but none that would be mistaken for an added one: a label must go in the right column."""
-    taken, shown = set(map(bare, added)), []
+    taken, used, shown = set(map(bare, added)), set(names), []
     for name in names:
         if bare(name) in taken:
-            while (name := f"original_{name}") in names:
+            while (name := f"original_{name}") in used:
                 pass
         shown.append(name)
     return shown

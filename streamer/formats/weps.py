@@ -8,8 +8,8 @@ from pathlib import Path
 
 from streamer.errors import InputError
 from streamer.formats.records import Row, check_length
-from streamer.messages import Company, Post, Verdict
 from streamer.text import URL
+from streamer.types import Company, Post, Verdict
 
 _TWEET = re.compile(r"[^\t{]+\t *\d+ *\t *\d+ *\t")
 _ROW = re.compile(r"[^\t]+\t *\d{1,18} *\t[^\t]*\t")
@@ -50,12 +50,12 @@ def tweets(lines: Iterable[tuple[int, str]], folder: Path | None) -> Iterator[Ro
         yield from filter(None, turn)
 
 
-def run_line(verdict: Verdict) -> bytes:
+def run_line(verdict: Verdict, number: int) -> bytes:
     """A line for the official scorer: entity, tweet number, tweet id, text and label."""
     post = verdict.post
     cells = (
         post.extra.get("entity", verdict.company),
-        post.extra.get("number", post.key.rpartition(":")[2]),
+        post.extra.get("number", number),
         post.id or "",
         post.text,
     )

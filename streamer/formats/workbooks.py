@@ -17,7 +17,7 @@ from streamer.formats.tables import Cells, cells_of, find_header, table_rows, ta
 MOST_UNPACKED = 1 << 30
 MOST_CELLS = 40_000_000
 
-_SHEET_ROWS = 1_048_575
+_SHEET_ROWS, _SHEET_COLUMNS = 1_048_575, 16_384
 _CELL = re.compile(rb"""<(?:\w+:)?c\s[^<>]{0,200}?(?<=\s)r=["']([A-Z]{1,9})(\d{1,12})""")
 # Longer numbers are shown, and saved again, with an exponent.
 _NUMBER = re.compile(r"0|-?[1-9]\d{0,10}|-?(?:0|[1-9]\d{0,5})\.\d{0,5}[1-9]")
@@ -58,6 +58,10 @@ def write_workbook(path: Path, header: Sequence[str], rows: Iterable[Sequence[An
     """Text is always written as text. Rows that do not fit on one sheet go on to another."""
     from xlsxwriter import Workbook
 
+    if len(header) > _SHEET_COLUMNS:
+        raise InputError(
+            f"{len(header):,} columns are more than the {_SHEET_COLUMNS:,} of a workbook; write CSV instead"
+        )
     rest = iter(rows)
     with TemporaryDirectory(prefix="streamer-") as scratch, path.open("wb") as file:
         book = Workbook(file, {"constant_memory": True, "tmpdir": scratch, "use_zip64": True})

@@ -7,6 +7,7 @@ labels ─┘      └─► dead letters ◄──────┘
 Only the settings are imported here, since they alone work without confluent-kafka.
 """
 
-from streamer.kafka.settings import CONNECTION, KafkaSink, KafkaSource, check_combination
+from streamer.kafka.kinds import KafkaSink, KafkaSource
+from streamer.kafka.settings import CONNECTION, check_combination
 
 __all__ = ["CONNECTION", "KafkaSink", "KafkaSource", "check_combination"]

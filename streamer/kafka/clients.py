@@ -14,7 +14,7 @@ from confluent_kafka import OFFSET_BEGINNING, Consumer, KafkaError, KafkaExcepti
 from confluent_kafka.admin import AdminClient
 
 from streamer.errors import ServiceError, SettingsError
-from streamer.kafka.settings import KafkaSink, KafkaSource, flat, secrets_of
+from streamer.kafka.settings import GroupSettings, TopicSettings, flat, secrets_of
 
 T = TypeVar("T")
 
@@ -42,7 +42,7 @@ class Record(NamedTuple):
 
 
 class Cluster:
-    def __init__(self, settings: KafkaSource | KafkaSink) -> None:
+    def __init__(self, settings: GroupSettings | TopicSettings) -> None:
         self.brokers, self._secrets = settings.brokers, secrets_of(settings)
         self._options = dict(flat(settings.options)) | self._secrets
         self._trouble, self._troubled = "", -math.inf

@@ -8,14 +8,14 @@ import structlog
 import trio
 from confluent_kafka import Consumer, KafkaException, TopicPartition
 
-from streamer.actors.daemon import first_cause
 from streamer.errors import ServiceError
 from streamer.kafka.clients import PATIENCE_SECONDS, Cluster, Offsets, Place, Transactions
 from streamer.kafka.monitoring import Monitor
+from streamer.retrying import keep_trying
 
 log = structlog.get_logger()
 
-_LONGEST_BACKOFF = 10
+_WAITS = (0.2, 10)
 _CLOSE_SECONDS = 5
 
 
@@ -64,20 +64,28 @@ class Member:
             await close_soon(self._consumer.close)  # leaving the group hands the partitions over at once
 
     async def _serve_terms(self, work: Callable[[Term], Awaitable[None]]) -> None:
-        while True:
-            transactions = Transactions(self._cluster, self._name, self._seconds)
-            try:
+        async def serve() -> None:
+            done = False
+            while not done:
+                transactions = Transactions(self._cluster, self._name, self._seconds)
                 try:
-                    if await self._serve_term(work, transactions):
-                        return
+                    done = await self._serve_term(work, transactions)
                 finally:
                     await close_soon(transactions.close)
-            except Exception as raised:
-                if not isinstance(error := first_cause(raised), ServiceError):
-                    raise
-                delay = min(0.1 * 2 ** min(self._monitor.failed(self._stage), 10), _LONGEST_BACKOFF)
-                log.warning("going back to the last commit", stage=self._stage, problem=str(error), retry_seconds=delay)
-                await trio.sleep(delay)
+
+        async def report(error: BaseException, delay: float) -> None:
+            self._monitor.failed(self._stage)
+            log.warning(
+                "going back to the last commit", stage=self._stage, problem=str(error), retry_seconds=round(delay, 1)
+            )
+
+        await keep_trying(
+            serve,
+            is_passing=lambda error: isinstance(error, ServiceError),
+            waits=_WAITS,
+            successes=lambda: self._monitor.successes.get(self._stage, 0),
+            report=report,
+        )
 
     async def _serve_term(self, work: Callable[[Term], Awaitable[None]], transactions: Transactions) -> bool:
         """True if the work has returned."""

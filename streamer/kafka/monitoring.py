@@ -16,7 +16,7 @@ class Monitor:
     """The `Health` of a worker."""
 
     def __init__(self) -> None:
-        self._actors = Metrics({}, 0)
+        self._actors = Metrics({})
         self._own: list[Counter | Gauge] = []
         self._partitions = self._gauge("partitions", "Partitions that this worker is working on")
         self.lag = self._gauge("lag_messages", "Messages that wait in those partitions")
@@ -24,6 +24,7 @@ class Monitor:
         self.routed = self._counter("routing_messages", "Messages that were routed, by what they were", "outcome")
         self.dead_letters = self._counter("dead_letters", "Messages sent to the dead-letter topic", "stage")
         self._in_a_row: dict[str, int] = {}
+        self.successes: dict[str, int] = {}
         self._paused: dict[str, float] = {}
         self.watch(self._actors)
 
@@ -45,14 +46,13 @@ class Monitor:
             actors.registry.register(metric)
         self._actors = actors
 
-    def failed(self, stage: str) -> int:
-        """Says how many times in a row."""
+    def failed(self, stage: str) -> None:
         self._faults.labels(stage).inc()
         self._in_a_row[stage] = self._in_a_row.get(stage, 0) + 1
-        return self._in_a_row[stage]
 
     def succeeded(self, stage: str) -> None:
         self._in_a_row.pop(stage, None)
+        self.successes[stage] = self.successes.get(stage, 0) + 1
 
     def waiting(self, stage: str) -> None:
         self._paused[stage] = time.monotonic()

@@ -13,9 +13,9 @@ from msgspec.structs import replace
 from streamer.errors import InputError
 from streamer.formats.records import parse_json, post_from
 from streamer.kafka.clients import MOST_BYTES, Record
-from streamer.kafka.settings import KafkaSource
-from streamer.messages import Label, Post
+from streamer.kafka.settings import GroupSettings
 from streamer.model import Router
+from streamer.types import Label, Post
 
 _MOST_POST_BYTES = 500_000
 """So that its verdict fits in a topic with Kafka's usual limit of a megabyte."""
@@ -33,7 +33,7 @@ def partition_of(company: str, partitions: int) -> int:
     return crc32(company.encode()) % partitions
 
 
-def dead_letter(source: KafkaSource, message: Message, problem: object, post: Post | None = None) -> Record:
+def dead_letter(source: GroupSettings, message: Message, problem: object, post: Post | None = None) -> Record:
     """The message as it was, or else the post in it, with where it came from and what is wrong with it."""
     headers = {
         "problem": problem,
@@ -51,7 +51,7 @@ def dead_letter(source: KafkaSource, message: Message, problem: object, post: Po
 
 
 class Routing:
-    def __init__(self, source: KafkaSource, router: Router) -> None:
+    def __init__(self, source: GroupSettings, router: Router) -> None:
         self._source, self.router = source, router
 
     def of_messages(self, messages: Sequence[Message]) -> tuple[list[Record], Counter[str]]:

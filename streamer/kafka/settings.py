@@ -1,17 +1,15 @@
-"""The [[source]] and [[sink]] tables of kind "kafka", and what they can be combined with."""
+"""The settings of a Kafka source and sink, and what they can be combined with."""
 
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from importlib.util import find_spec
 from typing import Annotated, Any
 
-import trio
 from msgspec import Meta, field
 
 from streamer.errors import SettingsError
 from streamer.http import secret
-from streamer.messages import Company
-from streamer.sinks import Feed, Sink
+from streamer.sinks import Sink
 from streamer.sources import Source
 
 Topic = Annotated[str, Meta(pattern=r"^[A-Za-z0-9._-]{1,200}$")]
@@ -26,9 +24,7 @@ _RESERVED = re.compile(
 """Options on which the guarantees rest, or that have a setting of their own."""
 
 
-class KafkaSource(Source, tag="kafka", frozen=True, kw_only=True):
-    """Makes the daemon a worker. It is run by `streamer.kafka.worker`, and not as other sources are."""
-
+class GroupSettings(Source, frozen=True, kw_only=True):
     brokers: str
     topic: Topic
     group: Topic = "streamer"
@@ -63,15 +59,8 @@ class KafkaSource(Source, tag="kafka", frozen=True, kw_only=True):
     def history(self) -> str:
         return f"{self.group}.history"
 
-    async def check(self, companies: Sequence[Company]) -> str:
-        from streamer.kafka.topics import check_source
 
-        return await trio.to_thread.run_sync(check_source, self)
-
-
-class KafkaSink(Sink, tag="kafka", frozen=True, kw_only=True):
-    """A worker writes to it in each epoch's transaction. Any other daemon runs it, and it sends at least once."""
-
+class TopicSettings(Sink, frozen=True, kw_only=True):
     topic: Topic
     brokers: str = ""
     options: dict[str, Any] = field(default_factory=dict)
@@ -80,21 +69,11 @@ class KafkaSink(Sink, tag="kafka", frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         _check_options(self.options, self.options_env)
 
-    async def run(self, feed: Feed) -> None:
-        from streamer.kafka.sink import send_feed
-
-        await send_feed(self, feed)
-
-    async def check(self) -> str:
-        from streamer.kafka.topics import check_sink
-
-        return await trio.to_thread.run_sync(check_sink, self)
-
 
 def check_combination(sources: Sequence[Source], sinks: Sequence[Sink]) -> None:
     """Refuse what would lose or repeat verdicts."""
-    worker = next((each for each in sources if isinstance(each, KafkaSource)), None)
-    to_kafka = [each for each in sinks if isinstance(each, KafkaSink)]
+    worker = next((each for each in sources if isinstance(each, GroupSettings)), None)
+    to_kafka = [each for each in sinks if isinstance(each, TopicSettings)]
     if (worker or to_kafka) and not find_spec("confluent_kafka"):
         raise SettingsError('kind = "kafka" needs an extra; install it with: pip install "streamer[kafka]"')
     if not worker:
@@ -105,7 +84,7 @@ def check_combination(sources: Sequence[Source], sinks: Sequence[Sink]) -> None:
         fix = f'write its posts to the topic "{worker.topic}" instead'
         raise SettingsError(f"source {other.name} cannot run beside a kafka source, which must be the only one; {fix}")
     for sink in sinks:
-        if not isinstance(sink, KafkaSink):
+        if not isinstance(sink, TopicSettings):
             problem = "cannot follow a kafka source, as it would miss verdicts when a company changes workers"
             raise SettingsError(f"sink {sink.name} {problem}; use a kafka sink, and feed it from that topic")
         if any(getattr(sink, name) not in ("", {}, getattr(worker, name)) for name in CONNECTION):
@@ -117,7 +96,7 @@ def check_combination(sources: Sequence[Source], sinks: Sequence[Sink]) -> None:
         raise SettingsError(f'the topic "{twice}" is used for two things; give each a topic of its own')
 
 
-def secrets_of(settings: KafkaSource | KafkaSink) -> dict[str, str]:
+def secrets_of(settings: GroupSettings | TopicSettings) -> dict[str, str]:
     return {name: secret(str(variable), f"Kafka's {name}") for name, variable in flat(settings.options_env)}
 
 

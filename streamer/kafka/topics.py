@@ -15,7 +15,7 @@ from confluent_kafka.admin import (  # type: ignore[attr-defined]
 
 from streamer.errors import SettingsError, likely_fix
 from streamer.kafka.clients import MOST_BYTES, PATIENCE_SECONDS, Cluster, Offsets, Place
-from streamer.kafka.settings import KafkaSink, KafkaSource
+from streamer.kafka.settings import GroupSettings, TopicSettings
 
 _DAY = 86_400_000
 _ROOMY = {"max.message.bytes": MOST_BYTES}
@@ -23,7 +23,7 @@ _ROOMY = {"max.message.bytes": MOST_BYTES}
 _COMPACTED = _ROOMY | {"cleanup.policy": "compact", "max.compaction.lag.ms": _DAY // 2, "segment.bytes": 2**27}
 
 
-def check_source(source: KafkaSource) -> str:
+def check_source(source: GroupSettings) -> str:
     with Cluster(source).admin() as admin:
         existing = _partition_counts(admin)
         _verify(admin, source, existing)
@@ -32,12 +32,12 @@ def check_source(source: KafkaSource) -> str:
     return f"{found}; {', '.join(missing)} will be created" if missing else f"{found}, and the group's topics are sound"
 
 
-def check_sink(sink: KafkaSink) -> str:
+def check_sink(sink: TopicSettings) -> str:
     with Cluster(sink).admin() as admin:
         return f'"{sink.topic}" {"exists" if sink.topic in _partition_counts(admin) else "will be created"}'
 
 
-def prepare_worker(cluster: Cluster, source: KafkaSource, sinks: Sequence[KafkaSink], keep_days: float) -> str:
+def prepare_worker(cluster: Cluster, source: GroupSettings, sinks: Sequence[TopicSettings], keep_days: float) -> str:
     """Returns the id of the state topic, which tells it from any other of the same name."""
     with cluster.admin() as admin:
         existing = _partition_counts(admin)
@@ -48,7 +48,7 @@ def prepare_worker(cluster: Cluster, source: KafkaSource, sinks: Sequence[KafkaS
         return str(described[source.state].result().topic_id)
 
 
-def prepare_sink(cluster: Cluster, sink: KafkaSink) -> None:
+def prepare_sink(cluster: Cluster, sink: TopicSettings) -> None:
     with cluster.admin() as admin:
         _create(admin, [_topic(sink.topic, -1)], _partition_counts(admin))
 
@@ -63,7 +63,7 @@ def ends_of(cluster: Cluster, places: Sequence[Place]) -> Offsets:
         return {(each.topic, each.partition): end.result().offset for each, end in ends.items()}
 
 
-def _wanted(source: KafkaSource) -> list[NewTopic]:
+def _wanted(source: GroupSettings) -> list[NewTopic]:
     return [
         _topic(source.labels, 1),
         _topic(source.dead_letters, 1),
@@ -96,7 +96,7 @@ def _create(admin: AdminClient, topics: Sequence[NewTopic], existing: Mapping[st
         admin.poll(0.1)
 
 
-def _verify(admin: AdminClient, source: KafkaSource, existing: Mapping[str, int]) -> None:
+def _verify(admin: AdminClient, source: GroupSettings, existing: Mapping[str, int]) -> None:
     if source.topic not in existing:
         others = sorted(name for name in existing if not name.startswith("__"))
         fix = likely_fix(source.topic, others) if others else "create it"

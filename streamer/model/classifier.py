@@ -1,26 +1,29 @@
-"""One company's model. The daemon, the command line and the library all run this."""
+"""One company's model: it judges posts, and learns from the stream and from labels."""
 
 from collections.abc import Sequence
 from hashlib import blake2b
+from zlib import crc32
 
 from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
-from streamer.messages import Company, Label, Method, Post, Verdict
 from streamer.model.estimate import Estimate, Record
-from streamer.model.learning import Learned, Lesson, Observation, learn
+from streamer.model.examples import condensed, take_back
+from streamer.model.learning import Learned, Observation, learn
 from streamer.model.memory import Memory
 from streamer.model.paper import Active, Basic, Relatedness
 from streamer.model.profile import basic_profile
 from streamer.model.reading import AUTHOR, Reader, Reading
 from streamer.model.scoring import Opinion, Scorer, ruled
 from streamer.model.selection import measures_accuracy
-from streamer.model.semantic.examples import condensed, take_back
 from streamer.model.semantic.scorer import Semantic
 from streamer.model.semantic.verifier import Verifier, description_of
+from streamer.types import Company, Label, Method, Post, Verdict
 
 _SMALLEST_WINDOW, _LARGEST_WINDOW = 6, 128
 _LABELS_AT_ONCE = 25
+_RELEARNED = 400
+"""Posts that a rebuilt model learns from. With more, an edit would take over a second."""
 _TOP_WORDS = 50
 _PAPER_METHODS = {"basic": Basic, "relatedness": Relatedness, "active": Active}
 
@@ -54,7 +57,7 @@ class Statistics(Struct, frozen=True):
 
 
 class Classifier:
-    """Posts are taken in windows. Window k is learned from while k + 1 is judged, and its lesson lands before k + 2.
+    """Posts are taken in windows. Window k is counted while k + 1 is judged, and the update lands before k + 2.
 
     Windows go by a post's place in the company's own stream, so verdicts do not depend on how it was cut into batches.
     """
@@ -67,13 +70,20 @@ class Classifier:
         self._author_rules = {
             AUTHOR + name.strip().lstrip("@").lower(): accepted for names, accepted in rules for name in names
         }
+        self._settings = crc32(msgpack.encode([company, recipe.version]))
         self._scorer: tuple[object, object, Scorer] | None = None
 
-    def rebuild(self, labels: Sequence[Label], verdicts: Sequence[Verdict]) -> None:
-        """Learn anew from the labels, and from the posts of the latest stored verdicts, which stand as they are."""
+    @property
+    def revision(self) -> int:
+        """Changes with the settings, the model and each label: with whatever makes a user expect a new verdict."""
+        return self._settings ^ self.memory.taught.digest
+
+    def rebuild(self, labels: Sequence[Label], verdicts: Sequence[Verdict], posts: int) -> None:
+        """Learn anew from the labels, and from the latest verdicts' posts. The stream has had so many `posts`."""
         self.teach(labels)
-        self.follow([verdict.post for verdict in verdicts])
-        record = replace(Record().judged(verdicts), checks=self.memory.record.checks)
+        self.follow([verdict.post for verdict in verdicts[-_RELEARNED:]])
+        self.turn()
+        record = replace(Record().judged(verdicts), checks=self.memory.record.checks, posts=posts)
         self.memory = replace(self.memory, record=record)
 
     def follow(self, posts: Sequence[Post]) -> list[Verdict]:
@@ -82,7 +92,7 @@ class Classifier:
         while len(verdicts) < len(posts):
             verdicts += self.observe(posts[len(verdicts) : len(verdicts) + self.room])
             if not self.room:
-                self.turn(learn(self.lesson))
+                self.turn()
         return verdicts
 
     @property
@@ -91,13 +101,11 @@ class Classifier:
         earlier = self.memory.record.posts - len(self.memory.window)
         return min(_LARGEST_WINDOW, max(_SMALLEST_WINDOW, earlier // 3)) - len(self.memory.window)
 
-    @property
-    def lesson(self) -> Lesson:
-        return Lesson(self.memory.learned, self.memory.closed if self.recipe.learn else ())
-
-    def turn(self, update: Learned) -> None:
-        """Take what was learned from `lesson`, and close the open window, which becomes the next lesson."""
-        self.memory = replace(self.memory, learned=update, closed=self.memory.window, window=())
+    def turn(self, update: Learned | None = None) -> None:
+        """Take what the learner made of the closed window, or else work that out, and close the open one."""
+        memory = self.memory
+        closed = memory.window if self.recipe.learn else ()
+        self.memory = replace(memory, learned=update or learn(memory.learned, memory.closed), closed=closed, window=())
 
     def observe(self, posts: Sequence[Post]) -> list[Verdict]:
         """Judge at most `room` posts, and add them to the open window."""
@@ -158,12 +166,12 @@ class Classifier:
         taught = self.memory.taught.count(changes, condensed(list(examples.values())))
         self.memory = replace(self.memory, taught=taught, record=record)
 
-    def forget(self, posts: Sequence[Post]) -> None:
-        """Drop all that could give a deleted post's text away. Its share in sums over many posts stays."""
-        terms = {post.key: self.reader.read(post).terms for post in posts}
-        self.memory = self.memory.unseen(terms)
-        if answers := {post.key: post.label for post in posts if post.label is not None}:
-            taught = self.memory.taught.unquoted({key: terms[key] for key in answers}, list(answers.values()))
+    def forget(self, posts: Sequence[Post], labels: Sequence[Label] = ()) -> None:
+        """Drop all that could give away the text of these posts of the stream, and of these labels."""
+        self.memory = self.memory.unseen({post.key: self.reader.read(post).terms for post in posts})
+        if labels:
+            terms = {label.post.key: self.reader.read(label.post).terms for label in labels}
+            taught = self.memory.taught.unquoted(terms, [bool(label.related) for label in labels])
             self.memory = replace(self.memory, taught=taught)
 
     @property
@@ -189,5 +197,5 @@ class Classifier:
             estimate=memory.record.estimate(memory.taught.labels),
             basic_overlap=sum(word in self.basic for word in top) / len(top) if top else None,
             active_overlap=sum(map(scorer.weighs, top)) / len(top) if top else None,
-            profile_size=len(self.basic.keys() | memory.learned.leans.keys() | memory.taught.posts_with.keys()),
+            profile_size=len(self.basic.keys() | memory.learned.deviations.keys() | memory.taught.posts_with.keys()),
         )

@@ -1,5 +1,6 @@
 """Word frequencies of bounded size."""
 
+from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from itertools import chain, count
 
@@ -45,13 +46,18 @@ class WordCounts(Struct, frozen=True):
             tuple([terms[i] for i in kept]), tuple([spellings[i] for i in kept]), posts[order], hits[order]
         )
 
-    def without(self, limits: Mapping[str, float]) -> "WordCounts":
-        """Drop each term that has been counted less often than its limit."""
-        rows = np.flatnonzero(self.posts >= [limits.get(term, 0) for term in self.terms]).tolist()
-        spellings = tuple(self.spellings[row] for row in rows)
-        return WordCounts(tuple(self.terms[row] for row in rows), spellings, self.posts[rows], self.related[rows])
+    def less(self, bags: Sequence[Terms], weights: Sequence[float], least: Mapping[str, float]) -> "WordCounts":
+        """Take each bag out `weight` times, and drop each term that is left with less than its `least`."""
+        taken = defaultdict[str, float](float)
+        for bag, weight in zip(bags, weights, strict=True):
+            for term in bag:
+                taken[term] += weight
+        left = self.posts - np.array([taken.get(term, 0) for term in self.terms], np.float32)
+        rows = np.flatnonzero(left > [least.get(term, _GONE) for term in self.terms]).tolist()
+        terms, spellings = (tuple(each[row] for row in rows) for each in (self.terms, self.spellings))
+        return WordCounts(terms, spellings, left[rows], self.related[rows] * left[rows] / self.posts[rows])
 
-    def lean(self, usual: float, doubt: float) -> Array:
+    def deviation(self, usual: float, doubt: float) -> Array:
         """How far each term's Nr / (Nr + Nnr) lies from `usual`, after adding `doubt` posts that are just usual."""
-        lean: Array = (self.related - usual * self.posts) / (self.posts + doubt)
-        return lean
+        deviation: Array = (self.related - usual * self.posts) / (self.posts + doubt)
+        return deviation

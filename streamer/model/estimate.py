@@ -10,8 +10,8 @@ from msgspec import Struct, field
 from msgspec.structs import replace
 from numpy.typing import NDArray
 
-from streamer.messages import Verdict
 from streamer.model.odds import Array
+from streamer.types import Verdict
 
 RECENT_VERDICTS = 1000
 
@@ -55,7 +55,7 @@ class Record(Struct, frozen=True):
 
     def judged(self, verdicts: Sequence[Verdict]) -> "Record":
         """With these new posts."""
-        keys = np.append(self.keys, _hashed(each.post.key for each in verdicts))
+        keys = np.append(self.keys, hashed(each.post.key for each in verdicts))
         probabilities = np.append(self.probabilities, np.array([each.probability for each in verdicts], np.float16))
         scores = self.scores + bytes(
             each.related == each.post.label for each in verdicts if each.post.label is not None
@@ -113,5 +113,5 @@ def _hash(key: str) -> int:
     return crc32(key.encode())
 
 
-def _hashed(keys: Iterable[str]) -> NDArray[np.uint32]:
+def hashed(keys: Iterable[str]) -> NDArray[np.uint32]:
     return np.fromiter(map(_hash, keys), np.uint32)

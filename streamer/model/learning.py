@@ -1,12 +1,16 @@
 """The paper's Algorithm 1, made fit for a stream that never ends."""
 
+from collections.abc import Mapping, Sequence
 from functools import cached_property
 from itertools import compress
 
 import numpy as np
-from msgspec import Struct, msgpack
+from msgspec import Struct, field, msgpack
+from msgspec.structs import replace
+from numpy.typing import NDArray
 
 from streamer.model.counts import WordCounts
+from streamer.model.estimate import hashed
 from streamer.model.odds import Array
 from streamer.model.reading import author_in, is_word
 from streamer.model.repeats import sift
@@ -23,6 +27,7 @@ THRESHOLD = 0.03
 LEAST_POSTS = 1.7
 """More than one author can supply, since an author's nth post counts 1/n² and those add up to 1.64."""
 _DOUBT = 4
+_MOST_LISTED = 3000
 
 
 class Observation(Struct, frozen=True, array_like=True, gc=False):
@@ -46,33 +51,42 @@ class Learned(Struct, frozen=True, dict=True):
     posts: float = 0
     related: float = 0
     votes: tuple[float, float] = (0, 0)
+    keys: NDArray[np.uint32] = field(default_factory=lambda: np.zeros(0, np.uint32))
+    weights: Array = field(default_factory=lambda: np.zeros(0, np.float32))
+    """What each of the latest posts still counts for in `words`, so that a deletion can take it out."""
 
     @cached_property
-    def leans(self) -> dict[str, float]:
-        """The words and authors that lean most each way, from -1 to 1."""
-        leans: dict[str, float] = {}
+    def deviations(self) -> dict[str, float]:
+        """The words and authors whose share related differs most from the stream's, from -1 to 1."""
+        found: dict[str, float] = {}
         for counts in (self.words, self.authors):
-            lean = counts.lean(self.related / max(self.posts, 1e-9), _DOUBT)
-            lean[counts.posts < LEAST_POSTS] = 0
-            rows = _strongest(lean) + _strongest(-lean)
-            leans.update(zip(map(counts.terms.__getitem__, rows), lean[rows].tolist(), strict=True))
-        return leans
+            deviation = counts.deviation(self.related / max(self.posts, 1e-9), _DOUBT)
+            deviation[counts.posts < LEAST_POSTS] = 0
+            rows = _strongest(deviation) + _strongest(-deviation)
+            found.update(zip(map(counts.terms.__getitem__, rows), deviation[rows].tolist(), strict=True))
+        return found
+
+    def without(self, posts: Mapping[str, Terms]) -> "Learned":
+        """Without these posts, by key. A term that only they had is gone, and so are their authors."""
+        counted, keys = dict(zip(self.keys.tolist(), self.weights.tolist(), strict=True)), hashed(posts)
+        listed = {key: terms for key, terms in zip(keys.tolist(), posts.values(), strict=True) if counted.get(key)}
+        # The others were never counted, or have all but faded. Only terms that nothing else keeps up go with them.
+        rare = {term for terms in posts.values() for term in terms}
+        weights = np.where(np.isin(self.keys, keys), 0, self.weights).astype(np.float32)
+        if not weights.any():
+            return Learned()
+        bags = list(listed.values())
+        words = self.words.less(bags, [counted[key] for key in listed], dict.fromkeys(rare, LEAST_POSTS))
+        authors = self.authors.less(bags, [np.inf] * len(bags), dict.fromkeys(rare, LEAST_POSTS))
+        return replace(self, words=words, authors=authors, weights=weights)
 
     def top_words(self, count: int) -> list[str]:
         words = (term for term in self.words.terms if is_word(term) and " " not in term)
         return [word for word, _ in zip(words, range(count), strict=False)]
 
 
-class Lesson(Struct, frozen=True):
-    """One closed window, and what was known before it."""
-
-    learned: Learned
-    window: tuple[Observation, ...]
-
-
-def learn(lesson: Lesson) -> Learned:
-    old = lesson.learned
-    if not (window := [seen for seen in lesson.window if seen.guess is not None]):
+def learn(old: Learned, closed: Sequence[Observation]) -> Learned:
+    if not (window := [seen for seen in closed if seen.guess is not None]):
         return old
     bags: list[Terms] = [msgpack.decode(seen.packed_terms) for seen in window]
     fresh, signatures = sift(bags, old.signatures)
@@ -88,6 +102,8 @@ def learn(lesson: Lesson) -> Learned:
         posts=old.posts * fade + sum(weights),
         related=old.related * fade + float(np.dot(weights, guesses)),
         votes=(float(votes[0]), float(votes[1])),
+        keys=np.append(old.keys, hashed(seen.key for seen in window))[-_MOST_LISTED:],
+        weights=np.append(old.weights * fade, weights).astype(np.float32)[-_MOST_LISTED:],
     )
 
 
@@ -101,7 +117,7 @@ def _weights(bylines: list[Terms], authors: WordCounts) -> list[float]:
     return weights
 
 
-def _strongest(lean: Array) -> list[int]:
-    rows = np.flatnonzero(lean > THRESHOLD)
-    strongest: list[int] = rows[np.argsort(-lean[rows], kind="stable")[:TOP_K]].tolist()
+def _strongest(deviation: Array) -> list[int]:
+    rows = np.flatnonzero(deviation > THRESHOLD)
+    strongest: list[int] = rows[np.argsort(-deviation[rows], kind="stable")[:TOP_K]].tolist()
     return strongest

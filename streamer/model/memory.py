@@ -1,20 +1,21 @@
 """Everything that a company's classifier remembers. It is immutable, and bounded whatever the stream's length."""
 
-from collections import Counter
 from collections.abc import Mapping, Sequence
 from functools import cached_property
+from hashlib import blake2b
 from itertools import chain
+from zlib import crc32
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from streamer.messages import Label
 from streamer.model.counts import WordCounts
 from streamer.model.estimate import Record
-from streamer.model.learning import LEAST_POSTS, Learned, Observation
+from streamer.model.examples import Example, TermMatrix
+from streamer.model.learning import Learned, Observation
 from streamer.model.selection import VOTES
-from streamer.model.semantic.examples import Example, TermMatrix
 from streamer.text import Terms
+from streamer.types import Label
 
 LABEL_DOUBT = 3
 """Labels that it takes to count as much as what was believed of a word before."""
@@ -30,6 +31,8 @@ class Taught(Struct, frozen=True, dict=True):
     """Labels for and against the company's relatedness, each counted by who picked it."""
     related: float = 0
     """How many labels are related. One that says nothing of relatedness counts a half."""
+    digest: int = 0
+    """Of the labels that stand, whatever their order."""
     words: WordCounts = WordCounts()
     examples: tuple[Example, ...] = ()
 
@@ -45,7 +48,7 @@ class Taught(Struct, frozen=True, dict=True):
     @cached_property
     def weights(self) -> dict[str, float]:
         """In proportion to how far Nr / (Nr + Nnr) lies from the share of all labels that are related."""
-        weights = _LABEL_WEIGHT * self.words.lean(self.usual, LABEL_DOUBT)
+        weights = _LABEL_WEIGHT * self.words.deviation(self.usual, LABEL_DOUBT)
         return dict(zip(self.words.terms, weights.tolist(), strict=True))
 
     @cached_property
@@ -55,14 +58,16 @@ class Taught(Struct, frozen=True, dict=True):
     def count(self, changes: Sequence[tuple[Label, Terms, int]], examples: tuple[Example, ...]) -> "Taught":
         """Add each label whose sign is 1, and take back each whose sign is -1."""
         signs, answers = [sign for _, _, sign in changes], [bool(label.related) for label, _, _ in changes]
-        votes, related = list(self.votes), self.related
+        votes, related, digest = list(self.votes), self.related, self.digest
         for label, _, sign in changes:
             votes[not label.related] += sign * VOTES[label.origin]
             related += sign * (bool(label.related) if VOTES[label.origin] else 0.5)
+            digest ^= crc32(blake2b(f"{label.post.key} {label.related}".encode()).digest())
         return Taught(
             labels=self.labels + sum(signs),
             votes=(max(0, votes[0]), max(0, votes[1])),
             related=related,
+            digest=digest,
             words=self.words.add([terms for _, terms, _ in changes], signs, answers, most=_MOST_WORDS),
             examples=examples,
         )
@@ -83,7 +88,7 @@ class Memory(Struct, frozen=True):
     """Stands for the method, the model and the profile that the rest was learned with."""
     learned: Learned = Learned()
     closed: tuple[Observation, ...] = ()
-    """The window that the learner has, whose lesson is not yet in `learned`."""
+    """The window that the learner has, which is not yet counted in `learned`."""
     window: tuple[Observation, ...] = ()
     taught: Taught = Taught()
     record: Record = Record()
@@ -104,12 +109,10 @@ class Memory(Struct, frozen=True):
         return 80_000 + 200 * terms + 1500 * posts + 10_000 * len(taught.examples)
 
     def unseen(self, posts: Mapping[str, Terms]) -> "Memory":
-        """Without these posts of the stream, by key, and without those of their words that one author could supply."""
-        limits = {term: count + 0.001 for term, count in Counter(chain.from_iterable(posts.values())).items()}
-        words, authors = self.learned.words.without(dict.fromkeys(limits, LEAST_POSTS)), self.learned.authors
+        """Without these posts of the stream, by key."""
         return replace(
             self,
-            learned=replace(self.learned, words=words, authors=authors.without(limits)),
+            learned=self.learned.without(posts),
             closed=tuple(seen for seen in self.closed if seen.key not in posts),
             window=tuple(seen for seen in self.window if seen.key not in posts),
         )

@@ -95,12 +95,12 @@ class StreamWords:
         strength *= math.sqrt(4 * memory.relatedness * (1 - memory.relatedness))
         labelled = memory.taught.posts_with
         self.weights = {
-            term: lean
+            term: deviation
             * strength
             * (1 if is_word(term) else _NOT_A_WORD)
             * LABEL_DOUBT
             / (LABEL_DOUBT + labelled.get(term, 0))
-            for term, lean in memory.learned.leans.items()
+            for term, deviation in memory.learned.deviations.items()
             if term not in basic
         }
 
@@ -112,9 +112,9 @@ class StreamWords:
     def reasons(self, reading: Reading) -> list[Reason]:
         """A guess may not pull against the user's own keywords."""
         weights, terms = self.weights, reading.terms
-        lean = sum(filter(None, map(self._keywords.get, terms)))
+        keywords = sum(filter(None, map(self._keywords.get, terms)))
         found = filter(weights.__contains__, terms)
-        return [(weights[term], "stream", terms[term], term) for term in found if weights[term] * lean >= 0]
+        return [(weights[term], "stream", terms[term], term) for term in found if weights[term] * keywords >= 0]
 
 
 def _reweighted(basic: Profile, taught: Taught) -> dict[str, float]:

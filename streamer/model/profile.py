@@ -4,9 +4,9 @@ from collections.abc import Iterator
 
 from msgspec import Struct
 
-from streamer.messages import Company
 from streamer.model.reading import OWN_SITE, Reader
 from streamer.text import Terms, host_of, phrase_terms, plain, terms_of
+from streamer.types import Company
 
 SOURCE_WEIGHTS = {
     "keyword": 3.0,

@@ -1,13 +1,14 @@
 """A post as one company sees it."""
 
 import re
+from collections import Counter, defaultdict
 from collections.abc import Iterator
 from itertools import pairwise, takewhile
 
 from msgspec import Struct
 
-from streamer.messages import Company, Post
 from streamer.text import UNSPACED, URL, NameFinder, Terms, host_of, language_of, phrase_terms, plain, terms_of
+from streamer.types import Company, Post
 
 AUTHOR, LINK, LANGUAGE = "@", "/", ":"
 """Marks for the terms that are not words."""
@@ -35,9 +36,7 @@ class Reader:
         self._finder = NameFinder({company.id: company.aliases})
         self._site = _site_pattern(company)
         # Every post says the name, so it is no evidence. A word that only a longer alias adds still is.
-        spellings = [terms_of(plain(alias)).keys() for alias in company.aliases]
-        names = [terms for terms in spellings if not any(terms > other > set() for other in spellings)]
-        self._names = set[str]().union(*names)
+        self._names = _shortest([set(terms_of(plain(alias))) for alias in company.aliases])
         self._banned = set[str]().union(*map(phrase_terms, company.banned)) - self._names
         self.ignored = self._names | self._banned
         self._banned |= {mark + plain(each).lower().lstrip("@") for each in company.banned for mark in ("", AUTHOR)}
@@ -92,6 +91,15 @@ class Reader:
             return text[: 2 * _AROUND_THE_NAME], "", ""
         start, end = span
         return text[max(0, start - _AROUND_THE_NAME) : start], text[start:end], text[end : end + _AROUND_THE_NAME]
+
+
+def _shortest(names: list[set[str]]) -> set[str]:
+    """The terms of those names that hold no other. Each is filed under its rarest term, which keeps this linear."""
+    uses, filed = Counter(term for name in names for term in name), defaultdict[str, list[set[str]]](list)
+    for name in sorted(filter(None, names), key=len):
+        if not any(other <= name for term in name for other in filed.get(term, ())):
+            filed[min(name, key=lambda term: (uses[term], term))].append(name)
+    return {term for found in filed.values() for name in found for term in name}
 
 
 def author_in(terms: Terms) -> str | None:

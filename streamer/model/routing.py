@@ -1,10 +1,23 @@
 """Which companies a post goes to."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
+from functools import cached_property
 
-from streamer.errors import InputError, likely_fix
-from streamer.messages import Company, Post
+from msgspec import Struct
+from msgspec.structs import replace
+
+from streamer.errors import UnclearCompany, UnknownCompany
+from streamer.model.classifier import Statistics
 from streamer.text import NameFinder, host_of, language_of, plain
+from streamer.types import Company, Post
+
+
+class Watchlist(Struct, frozen=True):
+    current: Sequence[Company]
+    former: Sequence[Company] = ()
+    """Those that have left. Their posts must still expire, and be deleted."""
+    statistics: dict[str, Statistics] = {}
+    """The last that are known."""
 
 
 class Router:
@@ -27,13 +40,23 @@ class Router:
         language = language_of(post.lang)
         return [id_ for id_ in mentioned if self._wants(self.companies[id_], language)]
 
+    def paused_for(self, post: Post) -> list[str]:
+        """The companies that the post would go to if they were not paused."""
+        if post.company:
+            return [id_ for id_ in [self.resolve(post.company)] if self.companies[id_].paused]
+        return self._paused.route(post)
+
+    @cached_property
+    def _paused(self) -> "Router":
+        return Router(replace(each, paused=False) for each in self.companies.values() if each.paused)
+
     def only(self, post: Post) -> str:
         """The one company that a label on this post can be about."""
         if (
             len(companies := [self.resolve(post.company)] if post.company else self.route(post) or list(self.companies))
             > 1
         ):
-            raise InputError(f"the label could be for {' or '.join(companies[:3])}; say which in `company`")
+            raise UnclearCompany(companies)
         return companies[0]
 
     def resolve(self, name: str) -> str:
@@ -42,7 +65,7 @@ class Router:
             return name
         if id_ := self._ids.get(name.strip().lower()):
             return id_
-        raise InputError(f'there is no company "{name[:80]}": {likely_fix(name[:80], self.companies)}')
+        raise UnknownCompany(name, self.companies)
 
     @staticmethod
     def _wants(company: Company, language: str | None) -> bool:

@@ -5,10 +5,10 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from streamer.messages import CERTAIN, Evidence
 from streamer.model.odds import sigmoid
 from streamer.model.profile import Profile
 from streamer.model.reading import Reading, shown
+from streamer.types import CERTAIN, Evidence
 
 Reason = tuple[float, str, str, str]
 """The weight, kind and text of one piece of evidence, and the term that it is about if any."""

@@ -8,12 +8,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from streamer.messages import Origin
 from streamer.model.odds import Array, logit, sigmoids
+from streamer.types import Origin
 
 _PICKED = ("given", "volunteered")
 """A person chose the post, knowing the answer. streamer chooses its questions before it knows."""
-_FAIR_DISPUTES, _FAIR_LEAN = 1.2, 0.5
+_FAIR_DISPUTES, _FAIR_SKEW = 1.2, 0.5
 """In log-odds, how far picked labels can be from a fair sample before they reach half as far."""
 
 VOTES: dict[Origin, float] = {"random": 1, "given": 1, "asked": 0.25, "volunteered": 0}
@@ -35,8 +35,8 @@ def reach(origins: Sequence[Origin], labels: Array, log_odds: Array, truth: Arra
         weights = labels * (rows := np.array(origins, str) == origin)
         expected = (weights @ sigmoids(-np.abs(log_odds)) + 0.2) / (weights.sum() + 1)
         disputes = _gap(weights, (log_odds > 0) != truth, expected) / _FAIR_DISPUTES
-        lean = _gap(weights, sigmoids(log_odds), relatedness) / _FAIR_LEAN
-        reaches[rows] = 1 / (1 + (disputes**2 + lean**2) ** 2)
+        skew = _gap(weights, sigmoids(log_odds), relatedness) / _FAIR_SKEW
+        reaches[rows] = 1 / (1 + (disputes**2 + skew**2) ** 2)
     return reaches
 
 

@@ -7,14 +7,13 @@ from zlib import crc32
 
 from msgspec import Struct
 
-from streamer.errors import SettingsError, StoreError, likely_fix
-from streamer.messages import Company
+from streamer.errors import SettingsError, TooFewPosts, likely_fix
 from streamer.model import Router
 from streamer.query.dialects import DIALECTS, WORD, Boolean, DialectName, words_of
 from streamer.query.exclusions import Exclusions, Stored
 from streamer.store import Store
-from streamer.store.codec import post_from
 from streamer.text import URL, NameFinder, plain
+from streamer.types import Company
 
 _RECENT = 5000
 _LEAST_POSTS = 100
@@ -22,6 +21,8 @@ _FOLDS = 4
 _BOLDNESS = (0.05, 0.1, 0.15, 0.2, 0.3, 0.4, 0.55, 0.7)
 """Shares of the allowed loss to build for in turn."""
 _Z = 1.645
+_UNSEEN_MISTAKES = 1.4
+"""Where the model is wrong about a word, it is wrong about most posts that have it, and its probabilities hide that."""
 _MOST_SPELLINGS = 5
 _WORTH_A_SPELLING = 1.5
 """Real mentions that another spelling of the name must add."""
@@ -58,7 +59,7 @@ def compile_query(store: Store, company_id: str, *, dialect: DialectName = "x", 
     posts = _matching(names, stored, service)
     folds = _folds(posts)
     if len(posts) < _LEAST_POSTS or not all(folds):
-        raise StoreError(
+        raise TooFewPosts(
             f"a query for {company.id} takes {_LEAST_POSTS} different posts that say its name, and too few are stored "
             f"({len({each.indexed for each in posts})}); replay more posts or let the daemon run longer"
         )
@@ -83,16 +84,17 @@ def compile_query(store: Store, company_id: str, *, dialect: DialectName = "x", 
 
 def _most_lost(dropped: Sequence[Stored], posts: Sequence[Stored]) -> float:
     """The upper end of Wilson's interval for the share of real mentions that are dropped."""
-    lost, mentions = (sum(each.related for each in some) for some in (dropped, posts))
+    mentions = sum(each.related for each in posts)
+    lost = min(mentions, _UNSEEN_MISTAKES * sum(each.related for each in dropped))
     margin = _Z * math.sqrt(lost * (1 - lost / max(mentions, 1)) + _Z**2 / 4)
     return (lost + _Z**2 / 2 + margin) / (mentions + _Z**2)
 
 
 def _recent(store: Store, company_id: str, service: Boolean) -> list[Stored]:
-    query = "SELECT post, coalesce(label, probability) FROM shown WHERE company = ? ORDER BY id DESC LIMIT ?"
-    with store.database.reading() as db:
-        rows = [(post_from(post), related) for post, related in db.execute(query, (company_id, _RECENT))]
-    return [Stored(post, float(related), service.indexed(post)) for post, related in rows]
+    return [
+        Stored(each.post, each.probability, service.indexed(each.post))
+        for each in store.browsing.recent(company_id, _RECENT)
+    ]
 
 
 def _folds(posts: Sequence[Stored]) -> list[list[Stored]]:

@@ -4,8 +4,8 @@ import re
 from collections.abc import Sequence
 from typing import Literal
 
-from streamer.messages import Post
 from streamer.text import URL, plain
+from streamer.types import Post
 
 DialectName = Literal["x", "boolean"]
 

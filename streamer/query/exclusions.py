@@ -7,10 +7,10 @@ from itertools import pairwise
 import numpy as np
 from msgspec import Struct
 
-from streamer.messages import Company, Post
 from streamer.query.common_words import is_common
 from streamer.query.dialects import Boolean, words_of
 from streamer.text import URL
+from streamer.types import Company, Post
 
 _LEAST_POSTS = 2
 _LONGEST_TERM = 60

@@ -9,7 +9,9 @@ import trio
 from msgspec import Meta, Struct
 
 from streamer.events import Event, Sent
-from streamer.store import Published, Store
+from streamer.model import Published
+from streamer.model.entry import Answer
+from streamer.store import Store
 
 T = TypeVar("T")
 
@@ -25,13 +27,8 @@ class Sink(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag_fi
     threshold: Annotated[float, Meta(ge=0, le=1)] | None = None
     """In place of `only`: leave out verdicts whose probability is lower."""
 
-    def wants(self, published: Published) -> bool:
-        """A correction may take back what the sink has been given, so it is always wanted."""
-        verdict = published.verdict
-        wanted = (
-            verdict.related or self.only == "all" if self.threshold is None else verdict.probability >= self.threshold
-        )
-        return wanted or published.corrections > 0
+    def wants(self, answer: Answer) -> bool:
+        return answer.related or self.only == "all" if self.threshold is None else answer.probability >= self.threshold
 
     async def run(self, feed: "Feed") -> None:
         """Send until the feed ends. After an exception it is called again with backoff, to go on from the cursor."""
@@ -68,14 +65,13 @@ class Feed:
         """The verdicts after the cursor that the sink wants. Empty once the daemon has stopped and all are sent."""
         while True:
             stopped = self._last_commit.is_set()
-            last = await trio.to_thread.run_sync(self._store.verdicts.last_place)
-            batch = (
-                await trio.to_thread.run_sync(self._store.verdicts.after, self.place, most) if last > self.place else []
+            wanted, last = await trio.to_thread.run_sync(
+                self._store.journal.published, self.place, most, self._sink.wants
             )
-            if wanted := list(filter(self._sink.wants, batch)):
+            if wanted:
                 return wanted
             if last > self.place:
-                await self._move(_Cursor(batch[-1].place if batch else last, self._cursor.mark), [])
+                await self._move(_Cursor(last, self._cursor.mark), [])
             elif stopped:
                 return []
             else:
@@ -91,7 +87,11 @@ class Feed:
         with trio.CancelScope(shield=True):  # or a stop at this moment would send them again
             await trio.to_thread.run_sync(self._store.set_note, self._note, cursor)
         self._cursor = cursor
-        await self._events.send(Sent(self._sink.name, latencies, cursor.place))
+        await self.report(latencies)
+
+    async def report(self, latencies: list[float]) -> None:
+        last = await trio.to_thread.run_sync(self._store.journal.last_place)
+        await self._events.send(Sent(self._sink.name, latencies, self.place, last))
 
 
 def as_sent(published: Published) -> dict[str, Any]:

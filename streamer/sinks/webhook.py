@@ -12,8 +12,8 @@ import trio
 
 from streamer.errors import ServiceError, SettingsError
 from streamer.http import Refused, Seconds, Service, check_url, open_service, secret, url_problem
+from streamer.model import Published
 from streamer.sinks.base import Feed, Sink, as_sent
-from streamer.store import Published
 
 _BATCH = 100
 _FRESH_SECONDS = 1

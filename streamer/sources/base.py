@@ -12,7 +12,8 @@ import trio
 from msgspec import Struct, field
 
 from streamer.events import Capped, Event, Fetched, Gap
-from streamer.messages import Company, Post
+from streamer.model import Command
+from streamer.types import Company, Post
 
 T = TypeVar("T")
 log = structlog.get_logger()
@@ -26,11 +27,12 @@ class Delivery(Struct, frozen=True):
     posts: Sequence[Post] = ()
     deleted: Sequence[str] = ()
     cursors: Mapping[str, bytes] = {}
-    again: Sequence[tuple[str, Post]] = ()
-    """Stored posts, each with its company, to judge again with what has been learned since."""
-    expired: Sequence[tuple[str, Post]] = ()
-    """Posts past their time, each with a company whose memory may still hold its words."""
-    arrived: float = field(default_factory=time.time)
+    commands: Sequence[Command] = ()
+    """Events for companies that are known already, such as labels. They come before the posts."""
+    renew: bool = False
+    """Whether a post that has come before is judged again, if its verdict is out of date."""
+    file: str = ""
+    """The key of the upload that the posts are from."""
     committed: trio.Event = field(default_factory=trio.Event)
 
 
@@ -62,7 +64,7 @@ class Outlet:
     async def deliver(self, posts: Sequence[Post], cursor: object, deleted: Sequence[str] = ()) -> trio.Event:
         """Call this after every success, even with no posts. It waits while the daemon is behind.
 
-        Each post needs its `key`, and one that is delivered twice is judged once. A deletion is a key, or that of
+        A post that is delivered twice is judged once. A deletion is a key, or that of
         a Bluesky account. The event is set once all of it is on disk.
         """
         encoded = msgspec.json.encode(cursor)

@@ -1,6 +1,5 @@
 """A JSON Lines file, followed as it grows and rotates."""
 
-import hashlib
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated
@@ -11,9 +10,9 @@ from msgspec import Meta, Struct
 from streamer.errors import InputError, ServiceError
 from streamer.formats.records import MOST_LINE, post_in_line
 from streamer.formats.toml import unreadable
-from streamer.messages import Company, Post
 from streamer.rotation import Spot, find, next_rotated
 from streamer.sources.base import Outlet, Source
+from streamer.types import Company, Post
 
 _POLL_SECONDS = 0.05
 _REPORT_SECONDS = 5
@@ -24,8 +23,6 @@ _MOST_BYTES = 4_000_000
 class Cursor(Struct, frozen=True):
     spot: Spot = Spot()
     line: int = 0
-    digest: str = ""
-    """Of every line so far, in this file and in those before it. It makes each row's key."""
     inside_long_line: bool = False
 
 
@@ -63,28 +60,27 @@ class FileSource(Source, tag="file", frozen=True, kw_only=True):
         if not (file := find(self.path, cursor.spot)):
             self.path.stat()
             gap = "rotation", f"{self.path} was replaced or emptied; any unread end is lost"
-            return [], [gap], Cursor(digest=cursor.digest)
+            return [], [gap], Cursor()
         posts, gaps = [], []
         with file:
             rotated = file.name != str(self.path)
-            following = next_rotated(Path(file.name)) if rotated else None
+            following = next_rotated(self.path, Path(file.name)) if rotated else None
             # Its writer may go on in the old file until it has written to the new one.
             finished = bool(following) or (rotated and self.path.exists() and self.path.stat().st_size > 0)
             start = end = file.tell()
-            number, digest, inside = cursor.line, cursor.digest, cursor.inside_long_line
+            number, inside = cursor.line, cursor.inside_long_line
             most = min(_MOST_LINES, int(self.rate / 10) + 1) if self.rate else _MOST_LINES
             while number < cursor.line + most and end < start + _MOST_BYTES and (line := file.readline(MOST_LINE + 1)):
                 whole, too_long = line.endswith(b"\n"), len(line) > MOST_LINE
-                next_digest = hashlib.blake2s(digest.encode() + line, digest_size=8).hexdigest()
                 try:
                     if not (inside or line.isspace()):
-                        posts.append(post_in_line(line, f"file:{next_digest}:{number + 1}"))
+                        posts.append(post_in_line(line))
                 except InputError as error:
                     if not (whole or too_long or finished):
                         break  # its writer is in the middle of it
                     gaps.append(("bad line", f"{file.name}, line {number + 1}: {error}"))
-                end, digest, inside = end + len(line), next_digest, (inside or too_long) and not whole
+                end, inside = end + len(line), (inside or too_long) and not whole
                 number += whole
             if finished and end == start:
-                return [], [], Cursor(following or Spot(), digest=cursor.digest)
-            return posts, gaps, Cursor(Spot.at(file, end), number, digest, inside)
+                return [], [], Cursor(following or Spot())
+            return posts, gaps, Cursor(Spot.at(file, end), number, inside)

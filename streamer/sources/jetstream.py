@@ -18,11 +18,11 @@ from streamer.formats.records import parse_json
 from streamer.formats.services.bluesky import POSTS, change_in, is_event, microseconds_of
 from streamer.formats.services.parts import optional
 from streamer.http import Seconds, check_url, open_service
-from streamer.messages import Company, Post
 from streamer.sources.base import Outlet, Source
+from streamer.types import Company, Post
 
 if TYPE_CHECKING:
-    from streamer.sources.websocket import Socket
+    from streamer.sources.websocket import Receive
 
 _HOSTS = (
     "wss://jetstream.us-east.bsky.network/xrpc/network.bsky.jetstream.subscribeEvents",
@@ -70,11 +70,11 @@ class JetstreamSource(Source, tag="jetstream", frozen=True, kw_only=True):
         url = self._urls[history.attempts % len(self._urls)]
         history.attempts += 1
         reader = _Reader(outlet, history)
-        async with self._connect(url, reader.start) as socket:
+        async with self._connect(url, reader.start) as receive:
             while True:
                 frames: list[str] = []
                 try:
-                    await self._gather(socket, frames)
+                    await self._gather(receive, frames)
                 except ServiceError:
                     await reader.deliver(frames)
                     raise
@@ -88,8 +88,8 @@ class JetstreamSource(Source, tag="jetstream", frozen=True, kw_only=True):
         for url in self._urls:
             try:
                 with trio.move_on_after(seconds := min(self.timeout_seconds, 50 / len(self._urls))):
-                    async with self._connect(url, 0) as socket:
-                        _event((await socket.receive())[0])
+                    async with self._connect(url, 0) as receive:
+                        _event(await receive())
                     return f"{urlsplit(url).netloc} is sending events"
                 problems.append(f"{urlsplit(url).netloc} sent nothing for {seconds:g} s")
             except (ServiceError, InputError) as error:
@@ -101,16 +101,16 @@ class JetstreamSource(Source, tag="jetstream", frozen=True, kw_only=True):
         urls = [self.base_url] if isinstance(self.base_url, str) else self.base_url
         return [re.sub("^ws", "http", url) for url in urls]
 
-    async def _gather(self, socket: "Socket", frames: list[str]) -> None:
+    async def _gather(self, receive: "Receive", frames: list[str]) -> None:
         with trio.move_on_after(self.timeout_seconds) as waiting:
             size = 0
             while size < _MOST_BATCH:
-                frames += (read := await socket.receive())
-                size += sum(map(len, read))
+                frames.append(await receive())
+                size += len(frames[-1])
                 waiting.deadline = min(waiting.deadline, trio.current_time() + _BATCH_SECONDS)
 
     @asynccontextmanager
-    async def _connect(self, url: str, cursor: int) -> AsyncIterator["Socket"]:
+    async def _connect(self, url: str, cursor: int) -> AsyncIterator["Receive"]:
         import httpx
 
         from streamer.sources.websocket import open_socket
@@ -123,9 +123,9 @@ class JetstreamSource(Source, tag="jetstream", frozen=True, kw_only=True):
         address = address.copy_with(path=address.path.rstrip("/") or "/subscribe").copy_merge_params(params)
         async with (
             open_service(f"Jetstream at {urlsplit(url).netloc}", url, self.timeout_seconds) as service,
-            open_socket(service, address, 2 * _MOST_EVENT) as socket,
+            open_socket(service, address, 2 * _MOST_EVENT) as receive,
         ):
-            yield socket
+            yield receive
 
 
 class _Reader:

@@ -10,9 +10,9 @@ from msgspec import Meta
 from streamer.errors import InputError, ServiceError
 from streamer.formats.services.parts import items, optional
 from streamer.http import Refused, Seconds, check_url
-from streamer.messages import Company, Post
 from streamer.sources.base import Outlet, Source
 from streamer.text import language_of
+from streamer.types import Company, Post
 
 BAD_REQUEST = (400, 422)
 

@@ -8,8 +8,8 @@ from itertools import islice
 
 import trio
 
-from streamer.messages import Post
 from streamer.sources.base import EPOCH_POSTS, Delivery
+from streamer.types import Post
 
 _EPOCH_CHARACTERS = 4_000_000
 _PACED_SECONDS = 0.1
@@ -26,7 +26,7 @@ async def replay(
         if rate:
             await trio.sleep_until(due)
             due = max(due, trio.current_time() - 1) + len(batch) / rate
-        await deliveries.send(Delivery(batch))
+        await deliveries.send(Delivery(batch, renew=True))
 
 
 def _take(posts: Iterator[Post], most: int) -> list[Post]:

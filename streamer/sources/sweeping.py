@@ -12,9 +12,9 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from streamer.http import Refused
-from streamer.messages import Post
 from streamer.sources.base import Outlet
 from streamer.sources.polling import BAD_REQUEST, Round
+from streamer.types import Post
 
 _OVERLAP_SECONDS = 600
 """A post is sorted by when it was written, and may reach the index this much later."""

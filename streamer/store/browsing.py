@@ -8,26 +8,31 @@ from typing import Literal
 
 from msgspec import Struct
 
-from streamer.messages import Verdict
-from streamer.store.codec import post_from, verdict_from
+from streamer.model.questions import MOST_CANDIDATES
 from streamer.store.database import Database
-from streamer.store.verdicts import COLUMNS
+from streamer.store.entries import entry_from, post_from
 from streamer.text import plain
+from streamer.types import Post, Verdict
 
 Only = Literal["all", "related", "unrelated", "doubtful", "labelled"]
 
 DAYS = 30
 _ONLY = {
     "all": "1",
-    "related": "coalesce(label, probability >= threshold)",
-    "unrelated": "NOT coalesce(label, probability >= threshold)",
-    "doubtful": "probability BETWEEN 0.25 AND 0.75 AND label IS NULL",
-    "labelled": "label IS NOT NULL",
+    "related": "related",
+    "unrelated": "NOT related",
+    "doubtful": "probability BETWEEN 0.25 AND 0.75 AND NOT labelled",
+    "labelled": "labelled",
 }
+_JUDGED = "probability IS NOT NULL"
 _SEARCHED = 100_000
 """The most posts that one page looks through. There is no index of words, in which deleted text would linger."""
+_FROM_FILE = """SELECT rowid FROM entries WHERE key BETWEEN :file AND :file || char(0x10ffff) UNION
+    SELECT entries.rowid FROM aliases JOIN entries USING (key, company)
+    WHERE alias BETWEEN :file AND :file || char(0x10ffff)"""
 _BATCH = 1000
-_LAST_ID = 2**63 - 1
+_RECENT = 5000
+_LAST = 2**63 - 1
 
 
 class Selection(Struct, frozen=True):
@@ -40,9 +45,13 @@ class Selection(Struct, frozen=True):
 
 
 class Stored(Struct, frozen=True):
-    id: int
-    arrived: float
+    place: int
+    """Its time of arrival, in microseconds."""
     verdict: Verdict
+
+    @property
+    def arrived(self) -> float:
+        return self.place / 1e6
 
 
 class Page(Struct, frozen=True):
@@ -58,12 +67,13 @@ class Browsing:
     def page(self, selection: Selection, most: int, before: int | None = None) -> Page:
         """Newest first."""
         scope, values = _scope(selection)
-        values["before"] = before or _LAST_ID
-        query = f"SELECT id FROM verdicts WHERE {scope} AND id < :before ORDER BY id DESC LIMIT 1 OFFSET :searched"
+        values["before"] = before or _LAST
+        query = f"""SELECT arrived FROM entries WHERE {scope} AND arrived < :before
+            ORDER BY arrived DESC LIMIT 1 OFFSET :searched"""
         with self._database.reading() as db:
             (floor,) = db.execute(query, values | {"searched": _SEARCHED}).fetchone() or (0,)
-            rows = list(islice(_found(db, selection, floor, before or _LAST_ID, "DESC"), most + 1))
-        return Page(rows[:most], rows[most - 1].id if len(rows) > most else floor or None)
+            rows = list(islice(_found(db, selection, floor, before or _LAST, "DESC"), most + 1))
+        return Page(rows[:most], rows[most - 1].place if len(rows) > most else floor or None)
 
     def recent(self, company: str, most: int) -> list[Verdict]:
         return [row.verdict for row in self.page(Selection(company), most).rows]
@@ -71,19 +81,37 @@ class Browsing:
     def batches(self, selection: Selection) -> Iterator[list[Verdict]]:
         """All of them, oldest first, as they stood at one moment."""
         with self._database.reading() as db:
-            verdicts = (row.verdict for row in _found(db, selection, 0, _LAST_ID, "ASC"))
+            verdicts = (row.verdict for row in _found(db, selection, 0, _LAST, "ASC"))
             yield from iter(lambda: list(islice(verdicts, _BATCH)), [])
+
+    def candidates(self, company: str) -> list[Post]:
+        """Recent unlabelled posts to ask about: some that were most in doubt, and the rest drawn at random."""
+        query = f"""WITH recent AS (
+                SELECT rowid AS id, draw, probability FROM entries
+                WHERE company = :company AND {_JUDGED} AND NOT labelled ORDER BY arrived DESC LIMIT :recent
+            ) SELECT post FROM entries WHERE rowid IN (SELECT id FROM recent ORDER BY draw LIMIT :most * 3 / 4)
+            OR rowid IN (SELECT id FROM recent ORDER BY abs(probability - 0.5), draw LIMIT :most / 4)
+            ORDER BY arrived"""
+        with self._database.reading() as db:
+            rows = db.execute(query, {"company": company, "recent": _RECENT, "most": MOST_CANDIDATES})
+            return [post_from(post) for (post,) in rows]
+
+    def labelled_for(self) -> dict[str, str]:
+        """The company that each labelled post was labelled for, by any of the post's keys."""
+        with self._database.reading() as db:
+            rows = db.execute("SELECT company, post, rest FROM entries WHERE labelled").fetchall()
+        return {key: company for company, *row in rows for key in entry_from(*row).keys}
 
     def count(self, selection: Selection) -> int:
         """Posts of the selection's company and file, whatever their verdicts."""
         scope, values = _scope(selection)
         with self._database.reading() as db:
-            return int(db.execute(f"SELECT count(*) FROM verdicts WHERE {scope}", values).fetchone()[0])
+            return int(db.execute(f"SELECT count(*) FROM entries WHERE {scope} AND {_JUDGED}", values).fetchone()[0])
 
     def tally(self, selection: Selection) -> tuple[int, int]:
         """How many of those are related, and how many unrelated. This reads every one."""
         scope, values = _scope(selection)
-        query = f"SELECT total({_ONLY['related']}), count(*) FROM shown WHERE {scope}"
+        query = f"SELECT total({_ONLY['related']}), count(*) FROM entries WHERE {scope} AND {_JUDGED}"
         with self._database.reading() as db:
             related, posts = db.execute(query, values).fetchone()
         return int(related), posts - int(related)
@@ -107,7 +135,7 @@ def _scope(selection: Selection) -> tuple[str, dict[str, object]]:
     values: dict[str, object] = {"company": selection.company, "file": f"file:{selection.file}:"}
     scope = "company = :company" if selection.company else "+company IN (SELECT id FROM companies WHERE current)"
     if selection.file:
-        scope = f"+{scope} AND id IN (SELECT id FROM verdicts WHERE key BETWEEN :file AND :file || char(0x10ffff))"
+        scope = f"+{scope} AND rowid IN ({_FROM_FILE})"
     return scope, values
 
 
@@ -117,14 +145,15 @@ def _found(db: Connection, selection: Selection, floor: int, before: int, order:
     # SQLite can rule out most posts far faster than Python can, but it folds case only within ASCII.
     hint = max(re.findall("[a-z0-9]+", " ".join(words)), key=len, default="")
     rows = db.execute(
-        f"""SELECT id, arrived, {COLUMNS} FROM shown WHERE {scope} AND id >= :floor AND id < :before
+        f"""SELECT arrived, company, post, rest FROM entries WHERE {scope} AND {_JUDGED}
+        AND arrived >= :floor AND arrived < :before
         AND (post LIKE :hint OR length(post) < length(CAST(post AS BLOB))) AND {_ONLY[selection.only]}
-        ORDER BY id {order}""",
+        ORDER BY arrived {order}""",
         values | {"floor": floor, "before": before, "hint": f"%{hint[:100]}%"},
     )
-    for id_, arrived, *row in rows:
-        if not words or _has(row[1], words):
-            yield Stored(id_, arrived, verdict_from(*row))
+    for arrived, company, post, rest in rows:
+        if (not words or _has(post, words)) and (verdict := entry_from(post, rest).verdict(company)):
+            yield Stored(arrived, verdict)
 
 
 def _has(stored: str, words: list[str]) -> bool:

@@ -4,16 +4,19 @@ Each row holds the settings in force and what the file last said. Their differen
 and it is carried over to each new reading of the file, as in a three-way merge.
 """
 
+import re
 from collections.abc import Callable, Sequence
+from itertools import count
 from sqlite3 import Connection
 from typing import Any
 
 import msgspec
-from msgspec.structs import asdict
+from msgspec.structs import asdict, replace
 
-from streamer.errors import InputError
-from streamer.messages import Company
+from streamer.errors import InputError, UnknownCompany, WasRemoved
 from streamer.store.notes import read_note, write_note
+from streamer.text import host_of, plain
+from streamer.types import Company
 
 RIVALS = (("positive", "negative", "banned"), ("accept_authors", "reject_authors"))
 """Lists that contradict each other if they share an entry."""
@@ -32,21 +35,22 @@ def current(db: Connection) -> list[Company]:
     return [_COMPANY.decode(settings) for (settings,) in rows]
 
 
+def former(db: Connection) -> list[Company]:
+    """Each under the id that its rows have now."""
+    rows = db.execute("SELECT id, settings FROM companies WHERE NOT current")
+    return [replace(_COMPANY.decode(settings), id=id_) for id_, settings in rows]
+
+
 def one(db: Connection, id_: str) -> tuple[Company, Company | None]:
     """The settings in force, and those of the file if it has the company."""
     if not (row := db.execute("SELECT settings, filed FROM companies WHERE id = ?", (id_,)).fetchone()):
-        raise InputError(f'there is no company "{id_[:80]}"')
+        raise UnknownCompany(id_, (each.id for each in current(db)))
     return _COMPANY.decode(row[0]), _COMPANY.decode(row[1]) if row[1] else None
 
 
-def set_filed(db: Connection, companies: Sequence[Company]) -> None:
-    rows = db.execute("SELECT id, filed FROM companies WHERE filed IS NOT NULL ORDER BY current")
-    filed = {id_: _COMPANY.decode(stored) for id_, stored in rows}
-    taken = {id_ for (id_,) in db.execute("SELECT id FROM companies")}
-    for old, new in _renamed(filed, companies, taken):
-        db.execute("UPDATE companies SET id = ? WHERE id = ?", (new, old))
-        for table in ("memories", "verdicts", "labels", "days"):
-            db.execute(f"UPDATE {table} SET company = ? WHERE company = ?", (new, old))
+def set_filed(db: Connection, companies: Sequence[Company], *, follow_names: bool) -> None:
+    if follow_names:
+        _follow_names(db, companies)
     query = "SELECT id FROM companies WHERE settings IS NOT filed AND (current OR filed IS NOT NULL)"
     edited = {id_: one(db, id_) for (id_,) in db.execute(query).fetchall()}
     merged = (_merged(*edited[each.id], each) if each.id in edited else each for each in companies)
@@ -62,17 +66,28 @@ def set_filed(db: Connection, companies: Sequence[Company]) -> None:
     _revise(db)
 
 
-def add(db: Connection, company: Company) -> None:
-    """One that has been here before under this id gets back what it learned."""
-    added = db.execute(
+def add(db: Connection, company: Company, *, restore: bool | None) -> Company:
+    if any(each.id == company.id for each in current(db)):
+        raise InputError(f'there is already a company with the id "{company.id}"; edit it, or choose another id')
+    alike = (each for each in reversed(former(db)) if _is_named_alike(each, company))
+    before = next(
+        (each for each in alike if not _has_chosen_id(company) or each.id.partition("~")[0] == company.id), None
+    )
+    if before and restore is None:
+        labels = db.execute("SELECT count(*) FROM entries WHERE company = ? AND labelled", (before.id,)).fetchone()[0]
+        raise WasRemoved(before.name, labels)
+    if not (before and restore and before.id == company.id):
+        _set_aside(db, company.id)
+    if before and restore:
+        _move(db, before.id, company.id)
+        company = _merged(before, None, company)
+    db.execute(
         """INSERT INTO companies (id, settings, current) VALUES (?, ?, (SELECT count(*) + 1 FROM companies))
-        ON CONFLICT DO UPDATE SET settings = excluded.settings, filed = NULL, current = excluded.current
-        WHERE NOT current""",
+        ON CONFLICT DO UPDATE SET settings = excluded.settings, filed = NULL, current = excluded.current""",
         (company.id, msgspec.json.encode(company)),
     )
-    if not added.rowcount:
-        raise InputError(f'there is already a company with the id "{company.id}"; edit it, or choose another id')
     _revise(db)
+    return company
 
 
 def edit(db: Connection, id_: str, change: Callable[[Company], Company]) -> Company:
@@ -110,13 +125,56 @@ def _merged(edited: Company, old: Company | None, new: Company) -> Company:
     return Company(**fields)
 
 
-def _renamed(filed: dict[str, Company], companies: Sequence[Company], taken: set[str]) -> list[tuple[str, str]]:
-    """Old and new ids, where a new company has the name, or else the URL, of exactly one that has left."""
-    left = {id_: filed[id_] for id_ in filed.keys() - {company.id for company in companies}}
-    new, pairs = {company.id: company for company in companies if company.id not in taken}, []
-    for field in ("name", "url"):
-        for company in list(new.values()) if left else ():
+def _follow_names(db: Connection, companies: Sequence[Company]) -> None:
+    """Move rows so that each company of the file has its own, and no other's."""
+    rows = db.execute(
+        "SELECT id, coalesce(filed, settings), filed IS NOT NULL, current FROM companies ORDER BY current"
+    )
+    stored = {id_: (_COMPANY.decode(each), bool(filed), bool(current)) for id_, each, filed, current in rows.fetchall()}
+    new = []
+    for company in companies:
+        old, filed, current = stored.get(company.id) or (None, False, False)
+        if old and ((current and not filed) or _is_continued(old, company)):
+            del stored[company.id]
+            continue
+        new.append(company)
+        if old:
+            stored[_set_aside(db, company.id)] = stored.pop(company.id)
+    left = {id_: old for id_, (old, filed, _) in stored.items() if filed}
+    for field in ("name", "url"):  # a new company that has the name, or else the URL, of exactly one that has left
+        for company in list(new) if left else ():
             same = [id_ for id_, old in left.items() if getattr(old, field) == getattr(company, field) != ""]
             if len(same) == 1:
-                pairs.append((left.pop(same[0]).id, new.pop(company.id).id))
-    return pairs
+                _move(db, same[0], company.id)
+                new.remove(company)
+                del left[same[0]]
+
+
+def _is_continued(old: Company, new: Company) -> bool:
+    """For two with one id. "Delta Holding" and "Delta Airlines" both get the id "delta" without anyone choosing it."""
+    chosen = _has_chosen_id(new) or _has_chosen_id(old)
+    names = [set(re.findall(r"\w+", plain(each.name).lower())) for each in (old, new)]
+    alike = names[0] <= names[1] or names[1] <= names[0] or old.description == new.description != ""
+    return chosen or alike or _is_named_alike(old, new)
+
+
+def _has_chosen_id(company: Company) -> bool:
+    return company.id != Company(company.name).id
+
+
+def _is_named_alike(old: Company, new: Company) -> bool:
+    same_site = host_of(old.url) == host_of(new.url) != "" and old.called.lower() == new.called.lower()
+    return same_site or plain(old.name).lower() == plain(new.name).lower()
+
+
+def _set_aside(db: Connection, id_: str) -> str:
+    """Free an id for a newcomer. The company that had it can still return."""
+    taken = {each for (each,) in db.execute("SELECT id FROM companies")}
+    _move(db, id_, aside := next(each for number in count(1) if (each := f"{id_}~{number}") not in taken))
+    return aside
+
+
+def _move(db: Connection, old: str, new: str) -> None:
+    if old != new and db.execute("UPDATE companies SET id = ? WHERE id = ?", (new, old)).rowcount:
+        for table in ("memories", "entries", "aliases", "published", "days", "inbox"):
+            db.execute(f"UPDATE {table} SET company = ? WHERE company = ?", (new, old))

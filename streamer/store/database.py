@@ -3,19 +3,23 @@
 import fcntl
 import os
 import sqlite3
+import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from importlib.resources import files
 from pathlib import Path
+from typing import IO
 
 from streamer.errors import StoreError
+from streamer.store.upgrade import from_format_1
 
 FILE_NAME = "streamer.sqlite"
-MIGRATIONS = [(files(__package__) / name).read_text() for name in ("schema.sql", "format-2.sql")]
-"""Step n takes a store from format n to n + 1."""
+FORMAT = 2
 
 _PATIENCE_SECONDS = 30
+_LOCK_SECONDS = 3
+"""A command such as `streamer label` holds the folder for a moment."""
 _DAMAGED = "the database is damaged and was left as it is; restore a backup, or move the folder away to start anew"
 _ADVICE = {
     sqlite3.SQLITE_FULL: "the disk is full; all that was committed is safe, so free some space and start again",
@@ -26,6 +30,10 @@ _ADVICE = {
     sqlite3.SQLITE_READONLY: "it cannot be written; check the folder's owner and permissions",
     sqlite3.SQLITE_CANTOPEN: "it cannot be opened; check the folder's owner and permissions, and the disk's free space",
 }
+
+
+class FolderInUse(StoreError):
+    pass
 
 
 class Database:
@@ -59,17 +67,18 @@ class Database:
             yield db
 
     @contextmanager
-    def alone(self) -> Iterator[None]:
-        """Be the one process that learns in this folder. Others may still read and label."""
+    def alone(self, patience: float = _LOCK_SECONDS) -> Iterator[None]:
+        """Be the one process that learns in this folder. Others may still read, and write to its inbox."""
         with self._explained():
             lock = (self.path.parent / "lock").open("a+")
         with lock:
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError as error:
-                lock.seek(0)
-                holder = f"another streamer (process {lock.read().strip()})"
-                raise StoreError(f"{self.path.parent} is in use by {holder}; stop it, or use another folder") from error
+            deadline = time.monotonic() + patience
+            while not _locked(lock):
+                if time.monotonic() >= deadline:
+                    lock.seek(0)
+                    holder = f"another streamer (process {lock.read().strip()})"
+                    raise FolderInUse(f"{self.path.parent} is in use by {holder}; stop it, or use another folder")
+                time.sleep(0.05)
             with self._explained():
                 lock.truncate(0)
                 os.write(lock.fileno(), str(os.getpid()).encode())
@@ -107,11 +116,16 @@ class Database:
         with self._explained(), (self.path.parent / "lock-opening").open("a") as lock, self._connection() as db, db:
             fcntl.flock(lock, fcntl.LOCK_EX)  # two processes may open a new or an old folder at the same moment
             (version,) = db.execute("PRAGMA user_version").fetchone()
-            if version > len(MIGRATIONS):
+            if version > FORMAT:
                 raise StoreError(f"{self.path} has format {version}, from a newer streamer; upgrade to open it")
+            db.execute("PRAGMA page_size = 1024")  # even a small commit rewrites a page of each table and index
             db.execute("PRAGMA journal_mode = WAL")
-            for done, script in enumerate(MIGRATIONS[version:], version + 1):
-                db.executescript(f"BEGIN IMMEDIATE; {script}; PRAGMA user_version = {done}; COMMIT;")
+            if version < FORMAT:
+                db.executescript(f"BEGIN IMMEDIATE; {(files(__package__) / 'schema.sql').read_text()}")
+                if version:
+                    with self.alone(0):  # an older daemon could not go on in the new format
+                        from_format_1(db)
+                db.execute(f"PRAGMA user_version = {FORMAT}")
 
     @contextmanager
     def _transaction(self, begin: str) -> Iterator[sqlite3.Connection]:
@@ -143,3 +157,11 @@ class Database:
             raise
         except OSError as error:
             raise StoreError(f"{(path or self.path).parent}: {error.strerror}") from error
+
+
+def _locked(file: IO[str]) -> bool:
+    try:
+        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except BlockingIOError:
+        return False
+    return True

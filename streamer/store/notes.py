@@ -7,6 +7,9 @@ import msgspec
 
 T = TypeVar("T")
 
+COPY_NOTE = "kafka"
+"""A Kafka worker's folder has this one, and others whose names start with it."""
+
 
 def read_note(db: Connection, name: str, kind: type[T]) -> T | None:
     row = db.execute("SELECT value FROM notes WHERE name = ?", (name,)).fetchone()

@@ -2,26 +2,23 @@
 
 from collections.abc import Callable, Sequence
 from pathlib import Path
-from sqlite3 import Connection
 from types import TracebackType
 from typing import Self, TypeVar
 
 import msgspec
-import structlog
 from msgspec import Struct
 
-from streamer.messages import Company, Label, Method, Post
-from streamer.model import Classifier, Memory, Recipe, Statistics
-from streamer.model.estimate import RECENT_VERDICTS
-from streamer.store import changes, companies, erasing, labels
+from streamer.errors import StoreError
+from streamer.model import Statistics, Watchlist
+from streamer.store import companies
 from streamer.store.browsing import Browsing
-from streamer.store.codec import memory_from
 from streamer.store.database import FILE_NAME, Database
-from streamer.store.notes import read_note, write_note
-from streamer.store.verdicts import Verdicts, latest_unlabelled
+from streamer.store.inbox import Inbox
+from streamer.store.journal import SqliteJournal
+from streamer.store.notes import COPY_NOTE, read_note, write_note
+from streamer.types import Company, Method
 
 T = TypeVar("T")
-log = structlog.get_logger()
 
 
 class Setup(Struct, frozen=True):
@@ -36,8 +33,8 @@ class Store:
     def __init__(self, folder: Path, *, create: bool = False, durable: bool = True) -> None:
         self.folder = folder
         self.database = Database(folder, create=create, durable=durable)
-        self.labels = labels.Labels(self.database)
-        self.verdicts = Verdicts(self.database)
+        self.journal = SqliteJournal(self.database)
+        self.inbox = Inbox(self.database)
         self.browsing = Browsing(self.database)
 
     @staticmethod
@@ -58,6 +55,14 @@ class Store:
         with self.database.writing() as db:
             write_note(db, name, value)
 
+    def is_copy(self) -> bool:
+        """Whether the folder is a Kafka worker's, and so not the truth itself."""
+        return self.note(COPY_NOTE, object) is not None
+
+    def refuse_if_copy(self) -> None:
+        if self.is_copy():
+            raise StoreError(f"{self.folder} belongs to a Kafka worker, and is only a copy; use another folder")
+
     def setup(self) -> Setup:
         return self.note("setup", Setup) or Setup()
 
@@ -67,6 +72,10 @@ class Store:
     def companies(self) -> list[Company]:
         with self.database.reading() as db:
             return companies.current(db)
+
+    def watchlist(self) -> Watchlist:
+        with self.database.reading() as db:
+            return Watchlist(companies.current(db), companies.former(db), self.statistics())
 
     def companies_revision(self) -> int:
         """Changes whenever `companies` may have."""
@@ -83,17 +92,27 @@ class Store:
         with self.database.reading() as db:
             return companies.one(db, id_)[1]
 
-    def set_companies(self, filed: Sequence[Company]) -> None:
+    def set_companies(self, filed: Sequence[Company], *, follow_names: bool = True) -> None:
         """Take the file's companies, keeping what was added or edited on the page.
 
-        Those that are left out keep what they learned. One whose id has changed takes it along.
+        Those that are left out keep what they learned. With `follow_names`, what was learned stays with its
+        company when that gets a new id, or when another company gets its id.
         """
         with self.database.writing() as db:
-            companies.set_filed(db, filed)
+            companies.set_filed(db, filed, follow_names=follow_names)
 
-    def add_company(self, company: Company) -> None:
+    def companies_with(self, filed: Sequence[Company]) -> list[Company]:
+        """Those that `set_companies` would leave. Nothing changes."""
         with self.database.writing() as db:
-            companies.add(db, company)
+            companies.set_filed(db, filed, follow_names=True)
+            found = companies.current(db)
+            db.rollback()
+        return found
+
+    def add_company(self, company: Company, *, restore: bool | None = True) -> Company:
+        """With `restore`, one that was removed gets its labels and rules back. With None, the user must be asked."""
+        with self.database.writing() as db:
+            return companies.add(db, company, restore=restore)
 
     def edit_company(self, id_: str, change: Callable[[Company], Company]) -> Company:
         """`change` sees the latest settings, so two edits at once both hold."""
@@ -110,46 +129,3 @@ class Store:
         with self.database.reading() as db:
             rows = db.execute(query, (only,))
             return {id_: msgspec.json.decode(stored, type=Statistics) for id_, stored in rows}
-
-    def classifier(self, company: Company, recipe: Recipe) -> tuple[Classifier, Memory | None]:
-        """The company's model as it was committed, and its stored memory, or None if that had to be rebuilt."""
-        classifier, stored, _ = self._recall(company, recipe)
-        return classifier, stored
-
-    def latest_classifier(self, company: Company, recipe: Recipe) -> Classifier:
-        """A copy that has also learned the labels that are still waiting."""
-        classifier, _, waiting = self._recall(company, recipe)
-        classifier.teach(waiting)
-        return classifier
-
-    def commit(self, commit: changes.Commit) -> int:
-        with self.database.writing() as db:
-            return changes.commit(db, commit)
-
-    def holders(self, deletions: Sequence[str], coming: Sequence[tuple[str, Post]]) -> list[tuple[str, Post]]:
-        with self.database.reading() as db:
-            return erasing.holders(db, deletions, coming)
-
-    def expire(self, before: float) -> int:
-        with self.database.writing() as db:
-            return erasing.expire(db, before)
-
-    def _recall(self, company: Company, recipe: Recipe) -> tuple[Classifier, Memory | None, list[Label]]:
-        """Learned state is a cache. It is rebuilt if it is damaged, or came from another method, model or profile."""
-        with self.database.reading() as db:  # one moment, so that no label is both learned and waiting
-            waiting = list(labels.waiting(db, company.id, float("inf")).values())
-            if memory := _memory(db, company.id, recipe.basis(company)):
-                return Classifier(company, recipe, memory), memory, waiting
-            history = labels.taught(db, company.id), latest_unlabelled(db, company.id, RECENT_VERDICTS)
-        classifier = Classifier(company, recipe)
-        classifier.rebuild(*history)
-        return classifier, None, waiting
-
-
-def _memory(db: Connection, company: str, basis: str) -> Memory | None:
-    parts = dict(db.execute("SELECT part, value FROM memories WHERE company = ?", (company,)))
-    try:
-        return memory_from(parts) if parts.get("basis") == msgspec.msgpack.encode(basis) else None
-    except (msgspec.DecodeError, KeyError, TypeError):
-        log.warning("learned state is damaged, and is rebuilt from posts and labels", company=company)
-        return None

@@ -4,8 +4,8 @@ import time
 
 from msgspec import Struct
 
-from streamer.analysis.standing import DAY, Volume
-from streamer.messages import Evidence, Verdict
+from streamer.service.standing import DAY, Volume
+from streamer.types import Evidence, Verdict
 
 _UNITS = ((365 * DAY, "year"), (DAY, "day"), (3600, "hour"), (60, "minute"), (1, "second"))
 

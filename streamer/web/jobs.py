@@ -1,15 +1,14 @@
-"""Work that outlasts a request: judging stored posts again, and filtering an uploaded file."""
+"""Jobs that outlast the request that started them."""
 
 from collections.abc import Awaitable, Callable
-from secrets import token_hex
-from typing import Literal
 
 import structlog
 import trio
-from msgspec import Struct, field
 from starlette.exceptions import HTTPException
 
 from streamer.errors import StreamerError
+from streamer.service.jobs import Job
+from streamer.web.wording import worded
 
 log = structlog.get_logger()
 
@@ -17,30 +16,6 @@ MOST_RUNNING = 4
 _REMEMBERED = 50
 _WAIT_SECONDS = 3
 """A job that ends within this is reported as done by the request that started it."""
-
-
-class Job(Struct):
-    company: str
-    state: Literal["running", "done", "failed"] = "running"
-    posts: int = 0
-    error: str | None = None
-    id: str = field(default_factory=lambda: token_hex(8))
-
-
-class Rejudging(Job, tag_field="kind", tag="rejudge"):
-    total: int = 0
-    accepted: int = 0
-    rejected: int = 0
-
-
-class Upload(Job, tag_field="kind", tag="upload"):
-    name: str = ""
-    file: str = ""
-    related: int = 0
-    unrelated: int = 0
-    unrouted: int = 0
-    skipped: int = 0
-    problems: list[str] = []
 
 
 class Jobs:
@@ -75,7 +50,7 @@ async def _run(job: Job, work: Callable[[], Awaitable[None]], ended: trio.Event)
     try:
         await work()
     except StreamerError as error:
-        job.error = str(error)
+        job.error = worded(error)
     except trio.ClosedResourceError:
         job.error = "the daemon is stopping"
     except Exception as error:  # one bad file must not take the daemon down

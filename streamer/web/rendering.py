@@ -10,13 +10,14 @@ from starlette.exceptions import HTTPException
 from starlette.requests import Request
 from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Response
 
-from streamer.analysis.keywords import SOURCES
-from streamer.analysis.marking import pieces
-from streamer.analysis.standing import time_of
-from streamer.errors import StoreError
+from streamer.errors import StreamerError
+from streamer.service.keywords import SOURCES
+from streamer.service.marking import pieces
+from streamer.service.standing import time_of
 from streamer.text import counted
 from streamer.web import charts
-from streamer.web.desk import desk_of
+from streamer.web.backend import backend_of
+from streamer.web.wording import status_of, worded
 
 _WEB_LINK = re.compile(r"https?://\S+", re.IGNORECASE)
 _OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")
@@ -35,7 +36,6 @@ def web_link(url: object) -> str | None:
 
 def _sentence(message: str) -> str:
     """A message as the command line has it, for a page. One that starts with a file's name keeps its case."""
-    message = message.replace("pick one with --text-column NAME from", "type one of these into Text column")
     start = message[:1] if "." in message.partition(" ")[0] else message[:1].upper()
     return start + message[1:] + "." * (message[-1:] not in ".?")
 
@@ -65,10 +65,10 @@ def bare(template: str, status: int = 200, /, **values: object) -> Response:
 
 
 async def page(request: Request, template: str, status: int = 200, /, **values: object) -> Response:
-    desk = desk_of(request)
+    backend = backend_of(request)
 
     def render() -> Response:
-        companies = desk.analysis.router().companies
+        companies = backend.service.router().companies
         shared = {
             "company": None,
             "companies": companies,
@@ -77,7 +77,7 @@ async def page(request: Request, template: str, status: int = 200, /, **values: 
         }
         return bare(template, status, **shared | values)
 
-    return await desk.run(render)
+    return await backend.run(render)
 
 
 def see(path: str, **query: object) -> Response:
@@ -96,8 +96,9 @@ def refuse(request: Request, status: int, message: str) -> Response:
 
 
 def refusal(request: Request, error: Exception) -> Response:
-    if not isinstance(error, HTTPException):
-        return refuse(request, 503 if isinstance(error, StoreError) else 400, str(error))
+    if isinstance(error, StreamerError):
+        return refuse(request, status_of(error), worded(error))
+    assert isinstance(error, HTTPException)
     response = refuse(request, error.status_code, error.detail)
     response.headers.update(error.headers or {})
     return response

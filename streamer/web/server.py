@@ -19,8 +19,10 @@ from streamer.actors import Engine
 from streamer.config import address
 from streamer.errors import SettingsError, StreamerError
 from streamer.http import is_loopback
+from streamer.model import Recipe
+from streamer.store import Store
 from streamer.web import api, ingest, monitoring, pages, profiles, signin
-from streamer.web.desk import Desk
+from streamer.web.backend import Backend
 from streamer.web.guard import Guard
 from streamer.web.rendering import refusal, refuse
 
@@ -54,7 +56,7 @@ class Listener:
         return host, port, token
 
 
-async def serve(listener: Listener, engine: Engine, *, live: bool) -> None:
+async def serve(listener: Listener, engine: Engine, store: Store, recipe: Recipe, *, live: bool) -> None:
     """Until cancelled. Only a `live` daemon takes posts."""
     app = Starlette(
         routes=[
@@ -75,5 +77,10 @@ async def serve(listener: Listener, engine: Engine, *, live: bool) -> None:
     config.errorlog = logging.getLogger("streamer.web")
     config.include_server_header = False
     async with trio.open_nursery() as jobs:
-        app.state.engine, app.state.token, app.state.desk = engine, listener.token, Desk(engine, jobs)
+        app.state.engine, app.state.token, app.state.backend = (
+            engine,
+            listener.token,
+            Backend(engine, store, recipe, jobs),
+        )
+        app.state.sessions = signin.Sessions(store, listener.token or "")
         await hypercorn.trio.serve(app, config)  # type: ignore[arg-type]

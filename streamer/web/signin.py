@@ -3,24 +3,50 @@
 import hmac
 import time
 from hashlib import sha256
+from secrets import token_hex
 
+import trio
+from itsdangerous import BadSignature, TimestampSigner
 from starlette.requests import Request
 from starlette.responses import Response
 from starlette.routing import Route
 
-from streamer.web.asking import form_of
+from streamer.store import Store
 from streamer.web.rendering import bare, see
+from streamer.web.requests import form_of
 
 _SESSION_SECONDS = 7 * 86_400
+
+
+class Sessions:
+    """A cookie does not give the token away, outlives a restart, and ends at sign-out or when the token is changed."""
+
+    def __init__(self, store: Store, token: str) -> None:
+        self._store, self._signer = store, TimestampSigner(token, "session", digest_method=sha256)
+        self._ended = store.note("ended sessions", dict[str, float]) or {}
+
+    def start(self) -> str:
+        return self._signer.sign(token_hex(16)).decode()
+
+    def of(self, request: Request) -> str | None:
+        try:
+            session = self._signer.unsign(request.cookies.get(_cookie_name(request), ""), _SESSION_SECONDS).decode()
+        except BadSignature:
+            return None
+        return None if session in self._ended else session
+
+    def end(self, session: str) -> None:
+        """It is remembered for as long as a copy of its cookie could be used."""
+        recent = {each: ended for each, ended in self._ended.items() if ended > time.time() - _SESSION_SECONDS}
+        self._ended = recent | {session: time.time()}
+        self._store.set_note("ended sessions", self._ended)
 
 
 def is_signed_in(request: Request, token: str) -> bool:
     scheme, _, given = request.headers.get("authorization", "").partition(" ")
     if scheme.lower() == "bearer":
         return _same(given.strip(), token)
-    cookie = request.cookies.get(_cookie_name(request), "")
-    until = cookie.partition(".")[0]
-    return _same(cookie, _session(token, until)) and int(until) > time.time()
+    return bool(request.app.state.sessions.of(request))
 
 
 def sign_in_page(destination: str, *, wrong: bool = False) -> Response:
@@ -35,7 +61,7 @@ async def sign_in(request: Request) -> Response:
             return sign_in_page(destination, wrong=True)
         response.set_cookie(
             _cookie_name(request),
-            _session(token, str(int(time.time()) + _SESSION_SECONDS)),
+            request.app.state.sessions.start(),
             _SESSION_SECONDS,
             secure=request.headers.get("origin", "").startswith("https:"),
             httponly=True,
@@ -45,13 +71,10 @@ async def sign_in(request: Request) -> Response:
 
 
 async def sign_out(request: Request) -> Response:
+    if session := request.app.state.sessions.of(request):
+        await trio.to_thread.run_sync(request.app.state.sessions.end, session)
     (response := see("/")).delete_cookie(_cookie_name(request))
     return response
-
-
-def _session(token: str, until: str) -> str:
-    """It does not give the token away, outlives a restart, and ends when the token is changed."""
-    return f"{until}.{hmac.new(token.encode(), f'session until {until}'.encode(), sha256).hexdigest()}"
 
 
 def _cookie_name(request: Request) -> str:

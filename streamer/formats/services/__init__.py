@@ -8,7 +8,7 @@ from streamer.errors import InputError
 from streamer.formats.records import answer
 from streamer.formats.services import bluesky, mastodon, x
 from streamer.formats.services.parts import optional
-from streamer.messages import Post
+from streamer.types import Post
 
 __all__ = ["posts_in"]
 

@@ -1,12 +1,13 @@
 """Bluesky's posts: views from its API, and events from both versions of Jetstream."""
 
+import re
 from datetime import datetime
 from typing import Any
 
 from msgspec import Struct
 
 from streamer.formats.services.parts import items, make_post, optional, required
-from streamer.messages import Post
+from streamer.types import Post
 
 POSTS = "app.bsky.feed.post"
 
@@ -90,3 +91,8 @@ def _post(uri: str, record: Any, author: str | None) -> Post:
         created_at=optional(str, record, "createdAt"),
         url=f"https://bsky.app/profile/{account}/post/{path.rpartition('/')[2]}",
     )
+
+
+def is_account(key: str) -> bool:
+    """Whether a deletion names a closed account, and so every key that starts with it."""
+    return bool(re.fullmatch(r"bluesky:at://[^/]+/", key))

@@ -7,7 +7,7 @@ from streamer.errors import InputError
 from streamer.formats.html import unformatted
 from streamer.formats.records import MOST_TEXT
 from streamer.formats.services.parts import make_post, optional, required
-from streamer.messages import Post
+from streamer.types import Post
 
 _MOST_TAGS = 10_000
 """Parsing time grows with the square of the depth of nesting."""

@@ -5,7 +5,7 @@ from typing import Any, TypeVar
 
 from streamer.errors import InputError
 from streamer.formats.records import MOST_TEXT
-from streamer.messages import Post
+from streamer.types import Post
 
 T = TypeVar("T")
 

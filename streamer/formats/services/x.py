@@ -6,7 +6,7 @@ from datetime import datetime
 from typing import Any
 
 from streamer.formats.services.parts import items, make_post, optional, required
-from streamer.messages import Post
+from streamer.types import Post
 
 _ONLY_IN_V2 = frozenset({"__twarc", "edit_history_tweet_ids", "edit_history_post_ids"})
 _REPOST = re.compile(r"RT @\w+: ")

@@ -4,20 +4,22 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from streamer.model.examples import Example, TermMatrix
 from streamer.model.odds import Array, sigmoids
 from streamer.model.selection import reach
-from streamer.model.semantic.examples import Example, TermMatrix
 
-_BROAD_VARIANCE, _BROAD_SHARPNESS = 40, 1.5
+TRUST = 0.65
+"""The verifier is surer than it should be of companies that it was not trained on."""
+
+_BROAD_VARIANCE, _BROAD_SHARPNESS = 50, 1.5
 _NARROW_VARIANCE, _NARROW_SHARPNESS = 15, 10
 _RELATEDNESS_VARIANCE = 1
-_LEAST_TRUST, _TRUST_LABELS = 0.6, 20
 _RARE, _BENEFIT_OF_DOUBT = 0.25, 3
 """Where labels show that mentions exist but are rare, "no" to all would be accurate and useless. So they get a lift."""
 
 
 class GaussianProcess:
-    """A post's log-odds are `trust` times the verifier's, plus `offset`, its `shares` and its terms' weights."""
+    """A post's log-odds are `TRUST` times the verifier's, plus `offset`, its `shares` and its terms' weights."""
 
     def __init__(self, examples: Sequence[Example], terms: TermMatrix, relatedness: float, shift: float) -> None:
         """`relatedness` is what the verifier makes of the stream, and `shift` what that adds to every post."""
@@ -25,14 +27,12 @@ class GaussianProcess:
         labels, log_odds, truth = table.reshape(-1, 3).T
         self._vectors = np.array([each.vector for each in examples], float)
         self._reach = far = reach([each.origin for each in examples], labels, log_odds, truth, relatedness)
-        # The more that labels say, the less the verifier has to.
-        self.trust = _LEAST_TRUST + (1 - _LEAST_TRUST) * _TRUST_LABELS / (_TRUST_LABELS + float(labels @ far))
         self._duals: Array = np.zeros(0)
         if examples:
             broad, narrow = _kernels(self._vectors @ self._vectors.T)
             kernel = (broad + _RELATEDNESS_VARIANCE) * np.outer(far, far) + narrow + terms.kernel
-            self._duals = _fit(kernel, self.trust * (log_odds + shift), truth, labels)
-        self.offset = self.trust * shift + _RELATEDNESS_VARIANCE * float(far @ self._duals)
+            self._duals = _fit(kernel, TRUST * (log_odds + shift), truth, labels)
+        self.offset = TRUST * shift + _RELATEDNESS_VARIANCE * float(far @ self._duals)
         if related := float((labels * far) @ truth):
             self.offset += _BENEFIT_OF_DOUBT * max(0, 1 - (related + 1) / (float(labels @ far) + 2) / _RARE)
         self.term_weights = terms.weights(self._duals)

@@ -6,23 +6,21 @@ from functools import cached_property
 
 import numpy as np
 
-from streamer.messages import Evidence, Label
+from streamer.model.examples import Example, term_values
 from streamer.model.memory import LABEL_DOUBT, Memory, Taught
 from streamer.model.odds import logit, sigmoid
 from streamer.model.profile import Keyword, Profile
 from streamer.model.reading import Reading
 from streamer.model.scoring import Opinion, Reason, conclude
-from streamer.model.semantic.examples import Example, term_values
-from streamer.model.semantic.process import GaussianProcess
+from streamer.model.semantic.process import TRUST, GaussianProcess
 from streamer.model.semantic.verifier import Usage, Verifier
 from streamer.model.semantic.words import CHECKED, Words, is_checked
+from streamer.types import Evidence, Label
 
 _MOST_SHIFT = 0.6
 """The log-odds by which the rest of the stream can move a verdict. With more, the order of a file would matter."""
 _LISTED = ("keyword", "url", "other_senses")
 """The parts of a profile that the verifier is not told of."""
-_LISTED_SHARE = 0.7
-"""Of the weights that the paper's methods give them, since the verifier has read the same words."""
 _QUOTED = 140
 _PHRASE_WORDS, _PHRASE_LETTERS = 2, 24
 
@@ -91,15 +89,15 @@ class Semantic:
     def _verified(
         self, readings: Sequence[Reading], known: Sequence[tuple[list[Reason], list[Reason]]], votes: Sequence[int]
     ) -> Iterator[Opinion]:
-        usages, trust, offset = self.usages(readings), self._process.trust, self._process.offset
+        usages, offset = self.usages(readings), self._process.offset
         share = "the labels and the rest of the stream" if self._examples else "the rest of the stream"
         for reading, usage, (keywords, taught), examples, vote in zip(
             readings, usages, known, self._like_examples(usages), votes, strict=True
         ):
-            words = [(trust * effect, "word", word, "") for word, effect in usage.words]
-            rest = trust * usage.log_odds - sum([reason[0] for reason in words])
+            words = [(TRUST * effect, "word", word, "") for word, effect in usage.words]
+            rest = TRUST * usage.log_odds - sum([reason[0] for reason in words])
             context = [Evidence("phrase", _phrase(reading), rest), *examples, Evidence("relatedness", share, offset)]
-            guess = trust * usage.log_odds + sum([each.weight for each in examples] + [each[0] for each in taught])
+            guess = TRUST * usage.log_odds + sum([each.weight for each in examples] + [each[0] for each in taught])
             alone = sigmoid(usage.log_odds)
             verdict = conclude(words + keywords + taught, context)
             yield Opinion(*verdict, sigmoid(guess), (vote * alone, vote * (1 - alone)))
@@ -129,7 +127,7 @@ class Semantic:
 
 def _listed_weights(basic: Profile, taught: Taught) -> dict[str, float]:
     """Nothing is learned from these, so one can only pull its own way. Labels that contradict it make it weaker."""
-    weights = {term: _LISTED_SHARE * word.weight for term, word in basic.items() if word.source in _LISTED}
+    weights = {term: word.weight for term, word in basic.items() if word.source in _LISTED}
     for term in filter(taught.posts_with.__contains__, weights):
         posts, related = taught.posts_with[term], float(taught.words.related[taught.words.terms.index(term)])
         weights[term] *= ((related if weights[term] > 0 else posts - related) + LABEL_DOUBT) / (posts + LABEL_DOUBT)

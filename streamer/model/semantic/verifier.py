@@ -5,9 +5,9 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from streamer.messages import Company
 from streamer.model.odds import Array
 from streamer.model.reading import Reading
+from streamer.types import Company
 
 _GATHERED = 8
 """Phrases that `streamer add` found, and that follow the user's own words as far as there is room."""

@@ -9,7 +9,7 @@ from streamer.model.learning import LEAST_POSTS, Learned
 from streamer.model.reading import Reading
 from streamer.model.scoring import Reason
 
-CHECKED = 12
+CHECKED = 16
 """One in this many of the posts that it could judge goes to the verifier all the same, to keep it learning."""
 
 _STRENGTH = 3

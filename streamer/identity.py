@@ -1,0 +1,82 @@
+"""When two posts are the same post. A post is known by itself, never by the file that held it."""
+
+import re
+from contextlib import suppress
+from datetime import datetime
+from decimal import Decimal
+from hashlib import blake2b
+
+from msgspec.structs import replace
+
+from streamer.text import single_spaced
+from streamer.types import Post
+
+SERVICES = ("x:", "bluesky:", "mastodon:")
+"""Keys that name the post wherever it turns up."""
+
+_WITH_EXPONENT = re.compile(r"\d(?:[.,]\d{1,20})?E\+?\d\d", re.IGNORECASE)
+_LONG = re.compile(r"\d{16,40}")
+_DIGITS_KEPT = 15
+
+
+def keyed(post: Post) -> Post:
+    """With a key from its content, unless it has one."""
+    return post if post.key else replace(post, key=content_key(post))
+
+
+def content_key(post: Post) -> str:
+    content = "\n".join([_id(post), _author(post), _minute(post), single_spaced(post.text)])
+    return f"post:{blake2b(content.encode(errors='replace'), digest_size=10).hexdigest()}"
+
+
+def is_from_content(post: Post) -> bool:
+    """Any other key was given by a service or a sender, and two such keys are two posts. Format 1 made "file:" keys."""
+    return post.key.startswith(("post:", "file:"))
+
+
+def fingerprint(post: Post) -> int:
+    """Equal for any two that can be the same post. Spreadsheets change line ends, so spacing does not count."""
+    return int.from_bytes(
+        blake2b(single_spaced(post.text).encode(errors="replace"), digest_size=8).digest(), signed=True
+    )
+
+
+def is_same(one: Post, other: Post, *, loosely: bool) -> bool:
+    """For two with one fingerprint and different keys. A label may leave fields out, so it is compared `loosely`."""
+    if not (loosely or is_from_content(one) or is_from_content(other)):
+        return False
+    authors, ids = (_author(one), _author(other)), (_id(one), _id(other))
+    if authors[0] != authors[1] and (all(authors) or not loosely):
+        return False
+    if all(ids):
+        return ids[0] == ids[1] or _rounds_to(*ids) or _rounds_to(*ids[::-1])
+    minutes = _minute(one), _minute(other)
+    return (loosely or not any(ids)) and (minutes[0] == minutes[1] or not all(minutes))
+
+
+def _id(post: Post) -> str:
+    return "" if post.id is None else str(post.id).strip()
+
+
+def _author(post: Post) -> str:
+    return (post.author or "").strip().lstrip("@").lower()
+
+
+def _minute(post: Post) -> str:
+    """Empty unless it is ISO 8601. A spreadsheet drops the seconds and may spell the rest its own way."""
+    with suppress(ValueError):
+        return datetime.fromisoformat(post.created_at).isoformat()[:16] if post.created_at else ""
+    return ""
+
+
+def _rounds_to(whole: str, rounded: str) -> bool:
+    """Whether a spreadsheet could have made the one id of the other."""
+    if _WITH_EXPONENT.fullmatch(rounded):
+        step = int(Decimal(rounded.replace(",", ".")).as_tuple().exponent)
+    elif _LONG.fullmatch(rounded) and (rounded.endswith("000") or int(float(rounded)) == int(rounded) > 2**53):
+        step = len(rounded) - _DIGITS_KEPT
+    else:
+        return False
+    with suppress(ArithmeticError):
+        return abs(Decimal(whole.replace(",", ".")) - Decimal(rounded.replace(",", "."))) < Decimal(10) ** step
+    return False

@@ -1,6 +1,0 @@
-"""A basic profile from the homepage, its metadata, WordNet, Wikidata and Wikipedia."""
-
-from streamer.knowledge.crawl import Limits
-from streamer.knowledge.gathering import Finding, Plan, Source, gather
-
-__all__ = ["Finding", "Limits", "Plan", "Source", "gather"]

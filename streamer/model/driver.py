@@ -1,0 +1,72 @@
+"""A company's state machine and a journal behind plain calls, for whoever has no actors to run them."""
+
+import time
+from collections.abc import Callable, Sequence
+
+from msgspec.structs import replace
+
+from streamer.errors import StreamerError
+from streamer.identity import keyed
+from streamer.model.classifier import Recipe
+from streamer.model.entry import Entry
+from streamer.model.events import Event, Observe, Teach, arrival_times
+from streamer.model.index import Lookup
+from streamer.model.journal import Journal, MemoryJournal, load
+from streamer.model.state import Applied, lookup_for
+from streamer.types import Company, Label, Post, Verdict
+
+
+class Driver:
+    def __init__(self, company: Company, recipe: Recipe, journal: Journal | None = None) -> None:
+        self._id, self._journal = company.id, journal or MemoryJournal()
+        self._state = load(self._journal, company, recipe)
+        self.classifier = self._state.classifier
+
+    def send(self, events: Sequence[Event]) -> Applied:
+        """Returns once the journal has the changes."""
+        steps = self._state.apply(events, self._journal.find(self._id, lookup_for(events)), time.time())
+        while not (applied := next(steps)):
+            self.classifier.turn()
+        self._journal.commit([applied.changes], {})
+        return applied
+
+    def follow(self, posts: Sequence[Post]) -> list[Verdict]:
+        """Judge the next posts of the stream, and learn from them."""
+        applied = self._sound(
+            [Observe(*each, renew=True) for each in zip(posts, arrival_times(len(posts)), strict=True)]
+        )
+        rows = (verdict_for(post, self._id, entry) for post, (entry,) in zip(posts, applied.results, strict=True))
+        return list(filter(None, rows))
+
+    def teach(self, labels: Sequence[Label]) -> None:
+        self._sound(list(map(Teach, labels)))
+
+    def judge(self, posts: Sequence[Post]) -> list[Verdict]:
+        """Nothing is stored or learned."""
+        posts = list(map(keyed, posts))
+        return self._state.judge(posts, self._journal.find(self._id, Lookup.of(posts)))
+
+    def _sound(self, events: Sequence[Event]) -> Applied:
+        if (applied := self.send(events)).faults:
+            raise StreamerError(f"a fault in the model of {self._id}: {applied.faults[0]}")
+        return applied
+
+
+def verdict_for(post: Post, company: str, entry: Entry) -> Verdict | None:
+    """The entry's verdict, for a row that holds its post. The row keeps its own fields."""
+    verdict = entry.verdict(company)
+    if not verdict or verdict.post is post:
+        return verdict
+    return replace(verdict, post=replace(post, key=verdict.post.key))
+
+
+def by_company(
+    posts: Sequence[Post], route: Callable[[Post], list[str]], judge: Callable[[str, list[Post]], list[Verdict]]
+) -> list[list[Verdict]]:
+    """Each post's verdicts, with one call for each company."""
+    routes, shares = list(map(route, posts)), dict[str, list[Post]]()
+    for post, companies in zip(posts, routes, strict=True):
+        for company in companies:
+            shares.setdefault(company, []).append(post)
+    verdicts = {company: iter(judge(company, share)) for company, share in shares.items()}
+    return [[next(verdicts[company]) for company in companies] for companies in routes]

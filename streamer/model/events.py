@@ -1,0 +1,80 @@
+"""What can happen to a company, and what comes of it. All are plain values that can be stored or sent."""
+
+import threading
+import time
+
+from msgspec import Struct
+
+from streamer.model.classifier import Statistics
+from streamer.model.entry import Entry
+from streamer.types import Label, Origin, Post
+
+_clock, _latest = threading.Lock(), [0]
+
+
+def arrival_times(count: int) -> range:
+    """Unix times in microseconds that this process never gives twice, so that posts keep their order."""
+    with _clock:
+        first = max(_latest[0], time.time_ns() // 1000)
+        _latest[0] = first + count
+    return range(first, first + count)
+
+
+class Observe(Struct, frozen=True, tag=True, gc=False):
+    """A post of the stream. One that has come before is not learned from, counted or published again."""
+
+    post: Post
+    arrived: int
+    """From `arrival_times`."""
+    renew: bool = False
+    """Whether to judge a known post again, if the settings, the model or the labels have changed since."""
+    file: str = ""
+    """A key that selects all the posts of one upload."""
+
+
+class Teach(Struct, frozen=True, tag=True):
+    label: Label
+
+
+class Ask(Struct, frozen=True, tag=True):
+    """streamer has asked about the post, so that its label will not be one that a person picked."""
+
+    key: str
+    origin: Origin
+
+
+class Rejudge(Struct, frozen=True, tag=True):
+    """Also tries again whatever a fault kept from being done."""
+
+    key: str
+
+
+class Delete(Struct, frozen=True, tag=True):
+    """Its text goes from everywhere. Its label still counts."""
+
+    key: str
+
+
+class Expire(Struct, frozen=True, tag=True):
+    """It is past its time. If it has a label, that stays with its text."""
+
+    key: str
+
+
+Event = Observe | Teach | Ask | Rejudge | Delete | Expire
+Command = tuple[str, Event]
+"""An event, and the id of the company that it is for."""
+
+
+class Changes(Struct, frozen=True):
+    """What some events have changed for one company. A journal keeps all of it or none."""
+
+    company: str
+    entries: list[Entry] = []
+    published: set[str] = set()
+    """The keys of those entries that have a new answer for the sinks."""
+    days: dict[str, tuple[int, int]] = {}
+    """For each day of arrival, how many more posts there are, and how many more of them are related."""
+    memory: dict[str, bytes] = {}
+    """The parts of the learned state that are to be stored anew."""
+    statistics: Statistics | None = None

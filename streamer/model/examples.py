@@ -1,0 +1,119 @@
+"""Labelled posts, kept in bounded number."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+from msgspec import Struct
+from msgspec.structs import replace
+
+from streamer.model.odds import Array
+from streamer.model.reading import marks_in
+from streamer.text import Terms
+from streamer.types import Origin
+
+MOST_EXAMPLES = 300
+_MOST_TERMS = 60
+_WORD_VARIANCE = 10
+_OTHER_VARIANCE = 2.5
+
+
+class Example(Struct, frozen=True, array_like=True):
+    """One labelled post, or the mean of several alike."""
+
+    key: str
+    quote: str
+    related: bool
+    log_odds: float
+    """The verifier's."""
+    vector: Array
+    terms: dict[str, float]
+    origin: Origin
+    labels: int = 1
+
+    def unquoted(self) -> "Example":
+        return replace(self, key=f"was {self.key} {self.labels}", quote="")
+
+
+def term_values(terms: Terms) -> dict[str, float]:
+    """The words share one variance between them. An author, a host and a language each have their own."""
+    others = dict.fromkeys(marks_in(terms), math.sqrt(_OTHER_VARIANCE))
+    return dict.fromkeys(terms, math.sqrt(_WORD_VARIANCE / max(1, len(terms) - len(others)))) | others
+
+
+def take_back(examples: dict[str, Example], key: str, related: bool, terms: Terms) -> None:
+    """Take one label out, in place. If it was merged into another's example, that is the one with its terms."""
+    if key not in examples:
+        merged = [each for each in examples.values() if each.related == related and (each.labels > 1 or not each.quote)]
+        if not merged:
+            return
+        host = max(merged, key=lambda each: len(each.terms.keys() & terms.keys()))
+    else:
+        host = examples[key]
+    del examples[host.key]
+    if host.labels > 1:
+        rest = replace(host.unquoted() if host.key == key else host, labels=host.labels - 1)
+        examples[rest.key] = rest
+
+
+def condensed(examples: Sequence[Example]) -> tuple[Example, ...]:
+    """Merge examples that are alike and have the same label, until few enough remain. Every label still counts."""
+    if len(examples) <= MOST_EXAMPLES:
+        return tuple(examples)
+    kept = dict(enumerate(examples))
+    vectors = np.array([each.vector for each in examples], np.float32)
+    sizes = np.array([each.labels for each in examples])
+    kinds = np.array([each.related for each in examples])
+    products = vectors @ vectors.T
+    distances = np.add.outer(products.diagonal(), products.diagonal()) - 2 * products
+    distances[(kinds[:, None] != kinds) | np.eye(len(examples), dtype=bool)] = np.inf
+    while len(kept) > MOST_EXAMPLES:
+        costs = distances * (np.outer(sizes, sizes) / np.add.outer(sizes, sizes))
+        older, newer = sorted(divmod(int(costs.argmin()), len(examples)))
+        kept[newer] = _merged(kept.pop(older), kept[newer])
+        sizes[newer] = kept[newer].labels
+        distances[newer] = distances[:, newer] = (distances[newer] + distances[older]) / 2
+        distances[older] = distances[:, older] = np.inf
+    return tuple(kept.values())
+
+
+def _merged(older: Example, newer: Example) -> Example:
+    labels = older.labels + newer.labels
+    old, new = older.labels / labels, newer.labels / labels
+    terms = {
+        term: old * older.terms.get(term, 0) + new * newer.terms.get(term, 0) for term in newer.terms | older.terms
+    }
+    vector = old * older.vector.astype(np.float32) + new * newer.vector
+    return Example(
+        newer.key,
+        newer.quote,
+        newer.related,
+        old * older.log_odds + new * newer.log_odds,
+        (vector / np.linalg.norm(vector)).astype(np.float16),
+        dict(sorted(terms.items(), key=lambda item: -item[1])[:_MOST_TERMS]),
+        newer.origin,
+        labels,
+    )
+
+
+class TermMatrix:
+    """The examples' terms, as a sparse matrix."""
+
+    def __init__(self, examples: Sequence[Example]) -> None:
+        self.columns: dict[str, int] = {}
+        self._rows = np.repeat(np.arange(len(examples)), [len(each.terms) for each in examples]).astype(np.intp)
+        self._columns = np.array(
+            [self.columns.setdefault(t, len(self.columns)) for e in examples for t in e.terms], np.intp
+        )
+        self._values = np.array([value for each in examples for value in each.terms.values()], float)
+        shared = np.bincount(self._columns)[self._columns] > 1
+        distinct, columns = np.unique(self._columns[shared], return_inverse=True)
+        dense = np.zeros((len(examples), len(distinct)))
+        dense[self._rows[shared], columns] = self._values[shared]
+        self.kernel = dense @ dense.T
+        np.fill_diagonal(self.kernel, np.bincount(self._rows, self._values**2, len(examples)))
+
+    def weights(self, duals: Array) -> list[float]:
+        """What each column's term adds to a post, per unit of its value there."""
+        weights: list[float] = np.bincount(self._columns, self._values * duals[self._rows]).tolist()
+        return weights

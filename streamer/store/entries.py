@@ -1,0 +1,80 @@
+"""Entries as rows."""
+
+from collections.abc import Iterable
+from sqlite3 import Connection
+
+import msgspec
+from msgspec.structs import force_setattr, replace
+
+from streamer.identity import fingerprint
+from streamer.model import Entry
+from streamer.model.index import MOST_ALIKE, Lookup
+from streamer.model.questions import draw_order
+from streamer.types import Post
+
+_POST, _ENTRY = msgspec.json.Decoder(Post), msgspec.json.Decoder(Entry)
+
+_NAMED = """SELECT entries.rowid FROM json_each({0}) AS name CROSS JOIN entries
+        ON entries.key = name.value AND company = :company
+    UNION SELECT entries.rowid FROM json_each({0}) AS name CROSS JOIN aliases
+        ON alias = name.value AND aliases.company = :company
+        CROSS JOIN entries ON entries.key = aliases.key AND entries.company = :company"""
+_ALIKE = f"""SELECT entries.rowid FROM json_each(:fingerprints) AS name CROSS JOIN entries ON entries.rowid IN (
+    SELECT rowid FROM entries WHERE fingerprint = name.value AND company = :company
+    ORDER BY rowid DESC LIMIT {MOST_ALIKE})"""
+_QUOTING = "SELECT rowid FROM entries WHERE quotes IN (SELECT value FROM json_each(:quoted)) AND +company = :company"
+
+
+def as_json(value: object) -> str:
+    return msgspec.json.encode(value).decode()
+
+
+def post_from(stored: str) -> Post:
+    return _POST.decode(stored)
+
+
+def entry_from(post: str | None, rest: str) -> Entry:
+    entry = _ENTRY.decode(rest)
+    force_setattr(entry, "post", post and post_from(post))
+    return entry
+
+
+def select(db: Connection, where: str, values: dict[str, object]) -> list[Entry]:
+    return [entry_from(*row) for row in db.execute(f"SELECT post, rest FROM entries WHERE {where}", values)]
+
+
+def find(db: Connection, company: str, lookup: Lookup) -> list[Entry]:
+    values = {"company": company, "keys": as_json(lookup.keys), "fingerprints": as_json(lookup.fingerprints)}
+    rows = f"{_NAMED.format(':keys')} UNION {_ALIKE}"
+    if lookup.quoted:
+        quoted = find(db, company, Lookup(lookup.quoted))
+        values["quoted"] = as_json([key for entry in quoted if entry.origin for key in entry.keys])
+        rows += f" UNION {_QUOTING}"
+    return select(db, f"rowid IN ({rows}) ORDER BY arrived, key", dict(values))
+
+
+def put(db: Connection, entries: Iterable[tuple[str, Entry]]) -> None:
+    """Each with its company."""
+    kept = []
+    for company, entry in entries:
+        if entry.is_empty:
+            drop(db, company, entry)
+        else:
+            kept.append(_row(company, entry))
+            for alias in entry.aliases:
+                db.execute("INSERT OR IGNORE INTO aliases VALUES (?, ?, ?)", (alias, company, entry.key))
+    db.executemany(f"REPLACE INTO entries VALUES ({', '.join('?' * 12)})", kept)
+
+
+def drop(db: Connection, company: str, entry: Entry) -> None:
+    db.execute("DELETE FROM entries WHERE key = ? AND company = ?", (entry.key, company))
+    for alias in entry.aliases:
+        db.execute("DELETE FROM aliases WHERE alias = ? AND company = ? AND key = ?", (alias, company, entry.key))
+
+
+def _row(company: str, entry: Entry) -> tuple[object, ...]:
+    post, verdict = entry.post, entry.verdict(company)
+    standing = (verdict.probability, verdict.related) if verdict else (None, None)
+    searched = post and fingerprint(post), entry.arrived, *standing, bool(entry.label), draw_order(entry.key)
+    whole = post and as_json(post), as_json(replace(entry, post=None))
+    return company, entry.key, *searched, entry.quotes, entry.due, *whole

@@ -1,0 +1,110 @@
+"""Getting the verifier's base, running it, and training it."""
+
+import importlib.util
+import subprocess
+import sys
+
+import numpy as np
+import pytest
+from conftest import ROOT, need, read_lines, streamer, write_lines
+
+from streamer.encoder import Encoder
+from streamer.encoder.base import TOKENIZER, WEIGHTS, base_file
+from streamer.encoder.runtime import FITTED
+from streamer.model.reading import Reader
+from streamer.types import Company, Post
+
+DEMO = [ROOT / "config/demo-posts.jsonl", "--companies", ROOT / "config/demo-companies.toml"]
+APPLE = "Apple Inc.: electronics. Maker of the iPhone and the Mac"
+POSTS = [post for post in read_lines(DEMO[0].read_text()) if "apple" in post["text"].lower()]
+READINGS = [Reader(Company("Apple")).read(Post(post["text"])) for post in POSTS]
+
+
+@pytest.fixture
+def model_folder(encoder, tmp_path):
+    for name in (TOKENIZER, WEIGHTS):
+        (tmp_path / name).symlink_to(base_file(name))
+    return tmp_path
+
+
+@pytest.fixture
+def torch():
+    need(importlib.util.find_spec("torch"), "PyTorch; run `uv sync --group training`")
+
+
+def no_hub(tmp_path):
+    return {"HF_HUB_OFFLINE": "1", "HF_HUB_CACHE": str(tmp_path / "empty")}
+
+
+def python(*words, **options):
+    done = subprocess.run([sys.executable, *map(str, words)], capture_output=True, text=True, cwd=ROOT, **options)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_a_folder_gives_the_same_verdicts_as_the_download_and_neither_needs_the_network(model_folder):
+    from_folder = streamer("replay", *DEMO, "--encoder", model_folder, env=no_hub(model_folder))
+    assert from_folder.stdout == streamer("replay", *DEMO, env={"HF_HUB_OFFLINE": "1"}).stdout
+
+
+def test_without_the_base_it_says_so_and_does_not_fall_back(tmp_path):
+    done = streamer("replay", *DEMO, env=no_hub(tmp_path), status=2)
+    assert done.stdout == ""
+    assert "--method active" in done.stderr
+
+
+def test_a_folder_with_another_model_is_refused(model_folder):
+    (model_folder / WEIGHTS).unlink()
+    assert f"has no {WEIGHTS}" in streamer("replay", *DEMO, "--encoder", model_folder, status=2).stderr
+    (model_folder / WEIGHTS).write_bytes(b"\0")
+    assert "not the expected" in streamer("replay", *DEMO, "--encoder", model_folder, status=2).stderr
+
+
+def test_a_replay_keeps_nothing_in_the_home_folder(model_folder):
+    """onnxruntime would store an id for its telemetry there."""
+    (home := model_folder / "home").mkdir()
+    folders = dict.fromkeys(["HOME", "XDG_CACHE_HOME", "XDG_DATA_HOME", "XDG_CONFIG_HOME", "TMPDIR"], str(home))
+    streamer("replay", *DEMO, "--encoder", model_folder, env=folders | {"ORT_DISABLE_TELEMETRY": "0"})
+    assert list(home.rglob("*")) == []
+
+
+def test_judging_needs_no_pytorch(encoder):
+    script = (
+        "import sys, streamer; streamer.Filter([streamer.Company('A')]).judge(['a']); print('torch' in sys.modules)"
+    )
+    assert python("-c", script) == "False\n"
+
+
+def test_a_posts_result_does_not_depend_on_its_batch(encoder):
+    alone = Encoder()
+    for together, reading in zip(encoder.read(APPLE, READINGS), READINGS, strict=True):
+        (single,) = alone.read(APPLE, [reading])
+        assert (single.log_odds, single.words) == (together.log_odds, together.words)
+        assert (single.vector == together.vector).all()
+
+
+def test_the_runtime_agrees_with_the_training_code(encoder, torch):
+    from safetensors.torch import load_file
+
+    from training.batches import Group
+    from training.network import Network
+
+    network = Network(base_file(WEIGHTS))
+    assert network.load_state_dict(load_file(FITTED), strict=False).missing_keys == []
+    passages = [encoder.vocabulary.post(each.before, each.name, each.after) for each in READINGS[:60]]
+    groups = [Group(encoder.vocabulary.description(APPLE), passages[at : at + 3], []) for at in range(0, 60, 3)]
+    trained = network(groups).log_odds.detach().numpy()
+    shipped = np.array([usage.log_odds for usage in encoder.usages(APPLE, passages)])
+    assert np.abs(trained - shipped).mean() < 0.25  # rounding to 8 bits
+    assert np.corrcoef(trained, shipped)[0, 1] > 0.995
+
+
+def test_training_is_seeded_leaves_held_out_companies_alone_and_gives_weights_that_run(encoder, torch, tmp_path):
+    (tmp_path / "companies.toml").write_text('[[company]]\nname = "Apple"\n[[company]]\nname = "Jaguar"\n')
+    rows = [post | {"company": company} for post in POSTS[:20] for company in ("apple", "jaguar")]
+    write_lines(tmp_path / "posts.jsonl", rows)
+    for name in ("first", "second"):
+        options = "--steps", 3, "--measured", 4, "--out", tmp_path / name, "--checkpoint", tmp_path / "checkpoint"
+        assert f"{tmp_path}: 1 companies" in python("-m", "training", tmp_path, *options)
+    assert (tmp_path / "first").read_bytes() == (tmp_path / "second").read_bytes()
+    assert np.isfinite(Encoder(fitted=tmp_path / "first").read(APPLE, READINGS[:1])[0].log_odds)
