@@ -44,12 +44,12 @@ def settings(servers, receiver):
 
 def publish(servers, posts, seconds, seed):
     """In bursts, some of several pages. Gives each service's keys."""
-    lot, keys = random.Random(seed), {name: [] for name in servers}
+    rng, keys = random.Random(seed), {name: [] for name in servers}
     while open_ := [name for name in servers if len(keys[name]) < posts]:
-        name = lot.choice(open_)
-        burst = min(lot.choice([1] * 20 + [5] * 5 + [120]), posts - len(keys[name]))
+        name = rng.choice(open_)
+        burst = min(rng.choice([1] * 20 + [5] * 5 + [120]), posts - len(keys[name]))
         for _ in range(burst):
-            keys[name].append(servers[name].add(f"#{lot.choice(['apple', 'orange'])} number {lot.getrandbits(40)}"))
+            keys[name].append(servers[name].add(f"#{rng.choice(['apple', 'orange'])} number {rng.getrandbits(40)}"))
         time.sleep(burst * seconds / posts / len(servers))
     return keys
 

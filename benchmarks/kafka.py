@@ -40,8 +40,8 @@ TABLE = f'[[company]]\nname = "%s"\npositive = {list(RELATED[:4])}\nnegative = {
 
 def english(word: str) -> str:
     """In place of five made-up words in six, each of which costs the encoder three tokens."""
-    lot = crc32(word.encode())
-    return ENGLISH[lot // 6 % len(ENGLISH)] if lot % 6 and word not in (name(0), *RELATED, *UNRELATED) else word
+    digest = crc32(word.encode())
+    return ENGLISH[digest // 6 % len(ENGLISH)] if digest % 6 and word not in (name(0), *RELATED, *UNRELATED) else word
 
 
 def cpu_seconds(process: subprocess.Popen) -> float:

@@ -56,8 +56,8 @@ def diagnose(classifier: Classifier, verdicts: Sequence[Verdict], labels: Mappin
         kind, worst = "errorWeight" if weights else "errorZero", min(weights, key=weights.__getitem__, default="")
         if misleading := weights.get(worst, 0) < 0:
             # Which side a term belongs on is read from the labels of the other posts that have it.
-            lean = related[worst] - truth - usual * (posts[worst] - 1)
-            if towards_truth * lean > 0:
+            deviation = related[worst] - truth - usual * (posts[worst] - 1)
+            if towards_truth * deviation > 0:
                 kind = "errorPN" if truth else "errorNP"
         return Mistake(verdict.company, kind, verdict.post.text[:_QUOTED], truth, terms[worst] if misleading else "")
 

@@ -130,12 +130,15 @@ def test_the_first_reason_is_a_word_of_the_post_that_the_verdict_leans_on(semant
 
 def test_the_words_tier_takes_over_familiar_posts_but_never_one_of_another_kind(semantic):
     classifier, stream = semantic(APPLE), Stream()
-    verdicts = classifier.follow(stream.mix(200, "Apple unveils new iphone", "Apple shares rise on ipad sales"))
+    verdicts = classifier.follow(
+        stream.mix(200, "Apple unveils new iphone http://t.co/a", "Apple shares rise on ipad sales")
+    )
     taken = [each.evidence[0].kind == "stream" for each in verdicts]
     assert not any(taken[:12])
     assert 0.7 < fmean(taken[200:]) < 1
     assert all(each.related for each in verdicts[200:])
-    assert not classifier.follow([Post("Stewed an apple with cinnamon for breakfast")])[0].related
+    others = ["Stewed an apple with cinnamon http://t.co/b", "Planted a new apple tree beside the garden shed"]
+    assert not any(each.related for each in classifier.follow(list(map(Post, others))))
 
 
 def test_a_correction_sends_posts_like_it_back_to_the_verifier(semantic):

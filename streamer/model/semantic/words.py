@@ -6,14 +6,15 @@ from zlib import crc32
 import numpy as np
 
 from streamer.model.learning import LEAST_POSTS, Learned
-from streamer.model.reading import Reading
+from streamer.model.reading import LANGUAGE, LINK, Reading
 from streamer.model.scoring import Reason
 
 CHECKED = 16
 """One in this many of the posts that it could judge goes to the verifier all the same, to keep it learning."""
 
-_STRENGTH = 3
-_ACCEPT, _REJECT = 2.5, -4.5
+_STRENGTH = 1.8
+"""With more, one everyday word that a one-sided stream has often had would decide a post alone."""
+_ACCEPT, _REJECT = 2.5, -3.5
 """The log-odds from which it decides. It is slower to reject, since nobody sees a mention that was dropped."""
 _OBJECTION = 0.5
 """Keywords and labels that pull this hard the other way send the post to the verifier."""
@@ -29,6 +30,8 @@ class Words:
             related, unrelated = counts.related[rows], (counts.posts - counts.related)[rows]
             weights = _STRENGTH * np.log((related + 1) / (unrelated + 1))
             self.weights.update(zip(map(counts.terms.__getitem__, rows.tolist()), weights.tolist(), strict=True))
+        # Posts of every kind share a language or a link shortener, so those would only be a prior in disguise.
+        self.weights = {term: each for term, each in self.weights.items() if term[0] not in (LINK, LANGUAGE)}
 
     def decide(self, reading: Reading, known: list[Reason]) -> list[Reason] | None:
         """Its reasons, or None if it is in doubt. `known` is what keywords and labels say of the post."""
