@@ -101,7 +101,7 @@ def latency(method: str, posts: int = 12_000) -> None:
                 started = time.perf_counter()
                 daemon.metric(SENT)
                 scrapes.append(time.perf_counter() - started)
-                time.sleep(0.5)
+                time.sleep(5)
 
         writing = threads.submit(write)
         threads.submit(scrape)

@@ -26,7 +26,8 @@ FITTED = Path(__file__).with_name("verifier.safetensors")
 
 _BATCH = 16
 _MOST_WORDS = 4
-_REMEMBERED_DESCRIPTIONS = 256
+_REMEMBERED_DESCRIPTIONS = 1024
+"""At most 0.55 MB each. One that is forgotten costs as much to encode again as a post."""
 _REMEMBERED_POSTS = 8192
 """Reposts are common, and so is judging the same recent posts again."""
 
