@@ -59,6 +59,19 @@ def need_program(name):
     return need(shutil.which(name), name)
 
 
+SAMPLE_PAYLOADS = [
+    ("x-v2-pages.jsonl", 100),
+    ("x-v2-flat.jsonl", 100),
+    ("x-v2-stream-cut-off.jsonl", 7),
+    ("x-v2-search.json", 10),
+    ("x-v1.json", 25),
+    ("bluesky-search.json", 25),
+    ("jetstream-v1.jsonl", 17),
+    ("mastodon.json", 20),
+]
+"""The services' saved replies, each with its number of posts."""
+
+
 def shared(relative):
     """Reference data that cannot be shipped, if it lies beside the checkout."""
     if not (SHARED / relative).exists():

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import pytest
 import xlsxwriter
-from conftest import shared
+from conftest import SAMPLE_PAYLOADS, shared
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -60,21 +60,7 @@ def workbook(first_row=0, **sheets):
 
 
 @pytest.mark.parametrize("packed", [False, True])
-@pytest.mark.parametrize(
-    ("name", "count"),
-    [
-        ("x-v2-pages.jsonl", 100),
-        ("x-v2-flat.jsonl", 100),
-        ("x-v2-stream-cut-off.jsonl", 7),
-        ("x-v2-search.json", 10),
-        ("x-v1.json", 25),
-        ("bluesky-search.json", 25),
-        ("jetstream-v1.jsonl", 17),
-        ("mastodon.json", 20),
-        ("snscrape.json", 100),
-        ("crowdflower.csv", 3886),
-    ],
-)
+@pytest.mark.parametrize(("name", "count"), [*SAMPLE_PAYLOADS, ("snscrape.json", 100), ("crowdflower.csv", 3886)])
 def test_real_files_give_every_post_even_packed_and_nameless(name, count, packed):
     path = shared(f"samples/{name}")
     posts, said, bad = read_content(gzip.compress(path.read_bytes(), 1), "download") if packed else read(path)

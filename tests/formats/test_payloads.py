@@ -3,7 +3,7 @@ from contextlib import suppress
 
 import msgspec
 import pytest
-from conftest import shared
+from conftest import SAMPLE_PAYLOADS, shared
 from hypothesis import given
 from hypothesis import strategies as st
 
@@ -66,19 +66,7 @@ STATUS = {
 PAYLOADS = [X_PAGE, X_V1, {"posts": [VIEW]}, EVENT_V1, EVENT_V2, [STATUS]]
 
 
-@pytest.mark.parametrize(
-    ("name", "count"),
-    [
-        ("x-v2-pages.jsonl", 100),
-        ("x-v2-flat.jsonl", 100),
-        ("x-v2-stream-cut-off.jsonl", 7),
-        ("x-v2-search.json", 10),
-        ("x-v1.json", 25),
-        ("bluesky-search.json", 25),
-        ("jetstream-v1.jsonl", 17),
-        ("mastodon.json", 20),
-    ],
-)
+@pytest.mark.parametrize(("name", "count"), SAMPLE_PAYLOADS)
 def test_real_payloads_give_all_their_posts(name, count):
     text, payloads = shared(f"samples/{name}").read_text(), []
     try:
