@@ -8,7 +8,7 @@ from hashlib import blake2b
 
 from msgspec.structs import replace
 
-from streamer.text import single_spaced
+from streamer.text import handle_of, single_spaced
 from streamer.types import Post
 
 SERVICES = ("x:", "bluesky:", "mastodon:")
@@ -25,7 +25,7 @@ def keyed(post: Post) -> Post:
 
 
 def content_key(post: Post) -> str:
-    content = "\n".join([_id(post), _author(post), _minute(post), single_spaced(post.text)])
+    content = "\n".join([_id(post), handle_of(post.author), _minute(post), single_spaced(post.text)])
     return f"post:{blake2b(content.encode(errors='replace'), digest_size=10).hexdigest()}"
 
 
@@ -45,7 +45,7 @@ def is_same(one: Post, other: Post, *, loosely: bool) -> bool:
     """For two with one fingerprint and different keys. A label may leave fields out, so it is compared `loosely`."""
     if not (loosely or is_from_content(one) or is_from_content(other)):
         return False
-    authors, ids = (_author(one), _author(other)), (_id(one), _id(other))
+    authors, ids = (handle_of(one.author), handle_of(other.author)), (_id(one), _id(other))
     if authors[0] != authors[1] and (all(authors) or not loosely):
         return False
     if all(ids):
@@ -56,10 +56,6 @@ def is_same(one: Post, other: Post, *, loosely: bool) -> bool:
 
 def _id(post: Post) -> str:
     return "" if post.id is None else str(post.id).strip()
-
-
-def _author(post: Post) -> str:
-    return (post.author or "").strip().lstrip("@").lower()
 
 
 def _minute(post: Post) -> str:

@@ -18,12 +18,13 @@ from streamer.model.scoring import Opinion, Scorer, ruled
 from streamer.model.selection import measures_accuracy
 from streamer.model.semantic.scorer import Semantic
 from streamer.model.semantic.verifier import Verifier, description_of
+from streamer.text import handle_of
 from streamer.types import Company, Label, Method, Post, Verdict
 
 _SMALLEST_WINDOW, _LARGEST_WINDOW = 6, 128
 _LABELS_AT_ONCE = 25
 _RELEARNED = 400
-"""Posts that a rebuilt model learns from. With more, an edit would take over a second."""
+"""Posts that a rebuilt model learns from. Each is verified again, so more would make an edit slower."""
 _TOP_WORDS = 50
 _PAPER_METHODS = {"basic": Basic, "relatedness": Relatedness, "active": Active}
 
@@ -67,9 +68,7 @@ class Classifier:
         self.reader = Reader(company)
         self.basic = basic_profile(company, self.reader)
         rules = ((company.accept_authors, True), (company.reject_authors, False))
-        self._author_rules = {
-            AUTHOR + name.strip().lstrip("@").lower(): accepted for names, accepted in rules for name in names
-        }
+        self._author_rules = {AUTHOR + handle_of(name): accepted for names, accepted in rules for name in names}
         self._settings = crc32(msgpack.encode([company, recipe.version]))
         self._scorer: tuple[object, object, Scorer] | None = None
 

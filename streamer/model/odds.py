@@ -6,7 +6,6 @@ import numpy as np
 from numpy.typing import NDArray
 
 Array = NDArray[np.floating]
-Mask = NDArray[np.bool_]
 
 
 def logit(probability: float) -> float:

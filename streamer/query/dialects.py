@@ -4,7 +4,7 @@ import re
 from collections.abc import Sequence
 from typing import Literal
 
-from streamer.text import URL, plain
+from streamer.text import URL, handle_of, plain
 from streamer.types import Post
 
 DialectName = Literal["x", "boolean"]
@@ -70,7 +70,7 @@ class X(Boolean):
         return f" {plain(term).lower()} " if _is_operator(term) else super().needle(term)
 
     def authors(self, post: Post) -> list[str]:
-        handle = (post.author or "").strip().lstrip("@").lower()
+        handle = handle_of(post.author)
         return [_Author(FROM + handle)] if _HANDLE.fullmatch(handle) else []
 
     def quoted(self, term: str) -> str:

@@ -12,7 +12,7 @@ from streamer.model import Classifier
 from streamer.model.reading import Reader
 from streamer.service.service import Service
 from streamer.store.companies import RIVALS
-from streamer.text import phrase_terms
+from streamer.text import handle_of, phrase_terms
 from streamer.types import Company, Verdict
 
 Action = Literal["pin_for", "pin_against", "ban", "clear", "accept_author", "reject_author", "clear_author"]
@@ -62,7 +62,7 @@ class Rule(Struct, frozen=True):
         return next(held, None)
 
     def _is(self, entry: str) -> bool:
-        same = entry.strip().lstrip("@").lower() == self.word.strip().lstrip("@").lower()
+        same = handle_of(entry) == handle_of(self.word)
         return same or (not self.on_author and phrase_terms(entry).keys() == phrase_terms(self.word).keys() != set())
 
 

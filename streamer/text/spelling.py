@@ -29,6 +29,11 @@ def plain(text: str) -> str:
     return single_spaced(text)
 
 
+def handle_of(author: str | None) -> str:
+    """As authors are compared."""
+    return (author or "").strip().lstrip("@").lower()
+
+
 def single_spaced(text: str) -> str:
     return text.strip() if text.isprintable() and "  " not in text else " ".join(text.split())
 
