@@ -13,7 +13,6 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 import httpx
-import msgspec
 import numpy as np
 
 from streamer.formats import read_companies
@@ -21,7 +20,7 @@ from streamer.formats.records import post_in_line
 from streamer.identity import keyed
 from streamer.library import recipe_for
 from streamer.model import Classifier
-from streamer.model.parts import changed_parts
+from streamer.model.parts import changed_parts, packed
 from streamer.store import Setup, Store
 from streamer.types import Label
 
@@ -99,7 +98,7 @@ class Rig:
         with Store(self.folder / "state", create=True) as store, store.database.writing() as db:
             rows = ((company.id, *part) for company in companies for part in parts)
             db.executemany("INSERT INTO memories VALUES (?, ?, ?)", rows)
-            bases = ((msgspec.msgpack.encode(classifier.recipe.basis(each)), each.id) for each in companies)
+            bases = ((packed(classifier.recipe.basis(each)), each.id) for each in companies)
             db.executemany("UPDATE memories SET value = ? WHERE company = ? AND part = 'basis'", bases)
 
     def start(self) -> None:

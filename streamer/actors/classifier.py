@@ -3,26 +3,29 @@
 import time
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import partial
+from itertools import count
 
 import structlog
 import trio
 
+from streamer.actors.hosts import Hosts, Runner
 from streamer.actors.messages import Report, Subscribe, Task, Window
-from streamer.actors.threads import Threads
-from streamer.events import Event, Fault, Loaded
-from streamer.model import Journal, Memory
-from streamer.model.journal import load
-from streamer.model.learning import Learned
-from streamer.model.state import Applied, CompanyState, lookup_for
+from streamer.events import Churned, Event, Fault, Loaded
+from streamer.host import Done, Turn, Work
+from streamer.model import Journal
+from streamer.model.loading import read_saved
+from streamer.model.state import lookup_for
+from streamer.types import Company
 
 log = structlog.get_logger()
+
+_numbers = count()
 
 
 @dataclass(frozen=True)
 class Surroundings:
     journal: Journal
-    threads: Threads
+    hosts: Hosts
     learner: trio.MemorySendChannel[Subscribe | Window]
     writer: trio.abc.SendChannel[Report]
     events: trio.MemorySendChannel[Event]
@@ -30,51 +33,61 @@ class Surroundings:
 
 class ClassifierActor:
     def __init__(self, company: str, around: Surroundings) -> None:
-        self._company, self._around = company, around
-        self._state: CompanyState | None = None
-        self._with_learner: Memory | None = None
-        """As it was when its closed window went to the learner."""
-
-    @property
-    def size(self) -> int:
-        return self._state.classifier.memory.size if self._state else 0
+        self._company, self._around, self._number = company, around, next(_numbers)
+        self._settings: Company | None = None
+        self._runner: Runner | None = None
+        self._subscription, self._updates = trio.open_memory_channel[bytes | None](1)
+        self.size = 0
+        """About how many bytes its model takes."""
 
     async def do(self, tasks: Sequence[Task]) -> None:
         """Returns once the changes are committed, so the journal is always up to date for the next tasks."""
-        around, company = self._around, tasks[0].company
-        if not self._state or self._state.classifier.company != company:
-            self._state = await around.threads.run(partial(load, around.journal, company, around.threads.recipe))
-            await around.events.send(Loaded())
-        applied = await self._apply(self._state, tasks)
-        for fault in applied.faults:
-            log.error("fault in a company", company=company.id, exception=fault)
-            await around.events.send(Fault("company", company.id))
-        await around.writer.send(report := Report(tasks, applied, trio.Event()))
+        around, done = self._around, await self._apply(tasks)
+        self.size = done.size
+        if done.entered or done.left:
+            await around.events.send(Churned(self._company, done.entered, done.left))
+        for fault in done.applied.faults:
+            log.error("fault in a company", company=self._company, exception=fault)
+            await around.events.send(Fault("company", self._company))
+        await around.writer.send(report := Report(tasks, done.applied, trio.Event()))
         await report.committed.wait()
 
     async def stop(self) -> None:
-        if self._with_learner:
+        if runner := self._runner:
             await self._around.learner.send(Subscribe(self._company, None, self._subscription))
+            self._runner, runner.models = None, runner.models - 1
+            await runner.call("drop", self._number)
 
-    async def _apply(self, state: CompanyState, tasks: Sequence[Task]) -> Applied:
-        events, classifier = [event for task in tasks for event in task.events], state.classifier
-        known = await self._around.threads.run(lambda: self._around.journal.find(self._company, lookup_for(events)))
-        steps = state.apply(events, known, time.time())
-        while not (applied := await self._around.threads.run(lambda: next(steps))):
-            # Take update k, then send window k + 1. At most one window is ever out, so the cycle cannot deadlock.
-            classifier.turn(await self._update(classifier.memory))
-            await self._send_window(classifier.memory)
-        return applied
+    async def _apply(self, tasks: Sequence[Task]) -> Done:
+        hosts, company = self._around.hosts, tasks[0].company
+        if company != self._settings or self._runner not in hosts.runners:
+            await self.stop()
+        runner = self._runner or min(hosts.runners, key=lambda each: each.models)
+        if loading := not self._runner:
+            self._settings, self._runner, runner.models = company, runner, runner.models + 1
+            await self._around.events.send(Loaded())
+        reply = await runner.call("start", self._number, await trio.to_thread.run_sync(self._work, tasks, loading))
+        while not isinstance(reply, Done):
+            answer = await self._turn(reply) if isinstance(reply, Turn) else None
+            reply = await runner.call("resume", self._number, answer)
+        return reply
 
-    async def _update(self, memory: Memory) -> Learned:
-        """The learner starts from the memory's own counts after a load, and after a deletion has changed them."""
-        sent = self._with_learner
-        if not (sent and sent.learned is memory.learned and sent.closed is memory.closed):
-            self._subscription, self._updates = trio.open_memory_channel[Learned](1)
-            await self._around.learner.send(Subscribe(self._company, memory.learned, self._subscription))
-            await self._send_window(memory)
-        return await self._updates.receive()
+    def _work(self, tasks: Sequence[Task], loading: bool) -> Work:
+        journal, company, events = self._around.journal, tasks[0].company, [e for task in tasks for e in task.events]
+        saved = read_saved(journal, company, self._around.hosts.recipe) if loading else None
+        if saved and saved.damaged:
+            log.warning("learned state is damaged, and is rebuilt from posts and labels", company=company.id)
+        return Work(
+            events, journal.find(company.id, lookup_for(events)), time.time(), (saved, company) if saved else None
+        )
 
-    async def _send_window(self, memory: Memory) -> None:
-        self._with_learner = memory
-        await self._around.learner.send(Window(self._company, memory.closed))
+    async def _turn(self, turn: Turn) -> bytes | None:
+        """Take update k, then send window k + 1. At most one window is ever out, so the cycle cannot deadlock."""
+        learner = self._around.learner
+        if turn.restart:
+            self._subscription, self._updates = trio.open_memory_channel[bytes | None](1)
+            await learner.send(Subscribe(self._company, turn.restart[0], self._subscription))
+            await learner.send(Window(self._company, turn.restart[1]))
+        update = await self._updates.receive()
+        await learner.send(Window(self._company, turn.window))
+        return update

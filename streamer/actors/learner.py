@@ -1,43 +1,38 @@
 """The learner holds each company's word frequencies, counts windows of posts into them, and broadcasts the updates."""
 
-from functools import partial
-
 import structlog
 import trio
+from msgspec.structs import replace
 
+from streamer.actors.hosts import Hosts
 from streamer.actors.messages import Subscribe, Window
-from streamer.actors.threads import Threads
-from streamer.events import Churned, Event, Fault
-from streamer.model.learning import Learned, learn
+from streamer.events import Event, Fault
 
 log = structlog.get_logger()
 
 
 async def learner(
-    inbox: trio.MemoryReceiveChannel[Subscribe | Window], events: trio.MemorySendChannel[Event], threads: Threads
+    inbox: trio.MemoryReceiveChannel[Subscribe | Window], events: trio.MemorySendChannel[Event], hosts: Hosts
 ) -> None:
-    held: dict[str, tuple[Learned, trio.MemorySendChannel[Learned]]] = {}
-    async for message in inbox:
-        company = message.company
-        if isinstance(message, Subscribe):
-            if message.learned:
-                held[company] = message.learned, message.updates
-            elif held[company][1] is message.updates:
-                del held[company]
-            continue
-        learned, classifier = held[company]
+    """The frequencies are kept packed, which takes a fifth of the room and lets any core do the counting."""
+    held: dict[str, Subscribe] = {}
+
+    async def count(window: Window, before: Subscribe) -> None:
+        company, runner, update = window.company, min(hosts.runners, key=lambda each: each.waiting), None
         try:
-            learned, churn = await threads.run(partial(_count, learned, message), urgent=True)
+            update = await runner.call("count", before.learned, window.observations)
         except Exception as error:  # the window's verdicts are safe, and its words are little to lose
             log.error("fault in the learner", company=company, exc_info=error)
             await events.send(Fault("company", company))
-        else:
-            await events.send(churn)
-        held[company] = learned, classifier
-        classifier.send_nowait(learned)
+        if update and held.get(company) is before:
+            held[company] = replace(before, learned=update)
+        before.updates.send_nowait(update)
 
-
-def _count(before: Learned, window: Window) -> tuple[Learned, Churned]:
-    after = learn(before, window.observations)
-    old, new = before.deviations.keys(), after.deviations.keys()
-    return after, Churned(window.company, len(new - old), len(old - new))
+    async with trio.open_nursery() as counting:
+        async for message in inbox:
+            if isinstance(message, Window):
+                counting.start_soon(count, message, held[message.company])
+            elif message.learned:
+                held[message.company] = message
+            elif message.company in held and held[message.company].updates is message.updates:
+                del held[message.company]

@@ -8,7 +8,6 @@ from msgspec import Struct
 
 from streamer.model import Command, Entry, Watchlist
 from streamer.model.events import Event
-from streamer.model.learning import Learned, Observation
 from streamer.model.state import Applied
 from streamer.sources import Delivery
 from streamer.types import Company
@@ -61,12 +60,13 @@ class Subscribe(Struct, frozen=True):
     """The learner is to hold these word frequencies, and send each update of them to the channel. None ends that."""
 
     company: str
-    learned: Learned | None
-    updates: trio.MemorySendChannel[Learned]
+    learned: bytes | None
+    updates: trio.MemorySendChannel[bytes | None]
+    """None for a window that has changed nothing."""
 
 
 class Window(Struct, frozen=True):
     """What a classifier has made of some posts, for the learner to count."""
 
     company: str
-    observations: Sequence[Observation]
+    observations: bytes

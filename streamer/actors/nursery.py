@@ -16,11 +16,11 @@ import trio
 
 from streamer.actors.classifier import Surroundings
 from streamer.actors.fetcher import Fetcher
+from streamer.actors.hosts import Hosts
 from streamer.actors.learner import learner
 from streamer.actors.messages import Epoch, Reconfigure, Report, Subscribe, Window
 from streamer.actors.metrics import Metrics
 from streamer.actors.roster import Roster
-from streamer.actors.threads import Threads
 from streamer.actors.writer import Results, Writer
 from streamer.events import Event
 from streamer.model import Journal, Recipe, Watchlist
@@ -29,6 +29,7 @@ from streamer.types import Company
 
 _QUEUED_DELIVERIES = 4
 _QUEUED = 256
+_MANY_COMPANIES = 200
 
 
 @dataclass(frozen=True)
@@ -65,17 +66,21 @@ class Pipeline:
 
 @asynccontextmanager
 async def open_pipeline(
-    journal: Journal, recipe: Recipe, watchlist: Watchlist, *, show: Callable[[Results], None] | None = None
+    journal: Journal,
+    recipe: Recipe,
+    watchlist: Watchlist,
+    *,
+    show: Callable[[Results], None] | None = None,
 ) -> AsyncIterator[Pipeline]:
     """Run the actors. Leaving the block drains them. A replay passes `show`."""
     inbox, to_fetch = trio.open_memory_channel[Delivery | Reconfigure](_QUEUED_DELIVERIES)
     reports, to_write = trio.open_memory_channel[Epoch | Report](math.inf)  # the fetcher and the roster bound it
     windows, to_learn = trio.open_memory_channel[Subscribe | Window](_QUEUED)
     events, to_count = trio.open_memory_channel[Event](_QUEUED)
-    threads = Threads(recipe)
+    hosts = Hosts(recipe)
     queues = {
         "fetcher": lambda: inbox.statistics().current_buffer_used,
-        "classifiers": threads.waiting,
+        "classifiers": hosts.waiting,
         "learner": lambda: windows.statistics().current_buffer_used,
         "writer": lambda: reports.statistics().current_buffer_used,
     }
@@ -84,12 +89,13 @@ async def open_pipeline(
 
     async def fetch() -> None:
         async with trio.open_nursery() as classifiers:
-            await fetcher.run(to_fetch, Roster(classifiers, Surroundings(journal, threads, windows, reports, events)))
+            await fetcher.run(to_fetch, Roster(classifiers, Surroundings(journal, hosts, windows, reports, events)))
         pipeline.drained.set()
 
     async with trio.open_nursery() as nursery:
+        await nursery.start(hosts.run, not show and len(watchlist.current) >= _MANY_COMPANIES)
         nursery.start_soon(fetch)
-        nursery.start_soon(learner, to_learn, events, threads)
+        nursery.start_soon(learner, to_learn, events, hosts)
         nursery.start_soon(Writer(journal, events, show).run, to_write)
         nursery.start_soon(metrics.run, to_count)
         yield pipeline

@@ -36,6 +36,7 @@ class Encoder:
     """Reads the base from `folder`, or else from the model hub's cache. It may be called from any thread."""
 
     def __init__(self, folder: Path | None = None, fitted: Path = FITTED) -> None:
+        self._files = folder, fitted
         self._cores = ThreadPoolExecutor(os.cpu_count(), "encoder")
         self.vocabulary = Vocabulary(base_file(TOKENIZER, folder))
         self.version = hashlib.sha256(packed := fitted.read_bytes()).hexdigest()[:12]
@@ -61,6 +62,10 @@ class Encoder:
         )
         self._context = lru_cache(_REMEMBERED_DESCRIPTIONS)(self._encode_description)
         self._known, self._lock = OrderedDict[tuple[str, Passage], Usage](), threading.Lock()
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Another process loads it for itself."""
+        return Encoder, self._files
 
     def read(self, description: str, readings: Sequence[Reading]) -> list[Usage]:
         return self.usages(description, [self.vocabulary.post(each.before, each.name, each.after) for each in readings])

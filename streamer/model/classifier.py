@@ -7,7 +7,7 @@ from zlib import crc32
 from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
-from streamer.model.estimate import Estimate, Record
+from streamer.model.estimate import Estimate
 from streamer.model.examples import condensed, take_back
 from streamer.model.learning import Learned, Observation, learn
 from streamer.model.memory import Memory
@@ -22,9 +22,7 @@ from streamer.text import handle_of
 from streamer.types import Company, Label, Method, Post, Verdict
 
 _SMALLEST_WINDOW, _LARGEST_WINDOW = 6, 128
-_LABELS_AT_ONCE = 25
-_RELEARNED = 400
-"""Posts that a rebuilt model learns from. Each is verified again, so more would make an edit slower."""
+LABELS_AT_ONCE = 25
 _TOP_WORDS = 50
 _PAPER_METHODS = {"basic": Basic, "relatedness": Relatedness, "active": Active}
 
@@ -77,14 +75,6 @@ class Classifier:
         """Changes with the settings, the model and each label: with whatever makes a user expect a new verdict."""
         return self._settings ^ self.memory.taught.digest
 
-    def rebuild(self, labels: Sequence[Label], verdicts: Sequence[Verdict], posts: int) -> None:
-        """Learn anew from the labels, and from the latest verdicts' posts. The stream has had so many `posts`."""
-        self.teach(labels)
-        self.follow([verdict.post for verdict in verdicts[-_RELEARNED:]])
-        self.turn()
-        record = replace(Record().judged(verdicts), checks=self.memory.record.checks, posts=posts)
-        self.memory = replace(self.memory, record=record)
-
     def follow(self, posts: Sequence[Post]) -> list[Verdict]:
         """Judge the next posts of the stream, and learn from each window without a learner's help."""
         verdicts: list[Verdict] = []
@@ -103,8 +93,13 @@ class Classifier:
     def turn(self, update: Learned | None = None) -> None:
         """Take what the learner made of the closed window, or else work that out, and close the open one."""
         memory = self.memory
-        closed = memory.window if self.recipe.learn else ()
-        self.memory = replace(memory, learned=update or learn(memory.learned, memory.closed), closed=closed, window=())
+        learned = update or learn(memory.learned, memory.closed)
+        self.memory = replace(memory, learned=learned, closed=self.closing, window=())
+
+    @property
+    def closing(self) -> tuple[Observation, ...]:
+        """What the learner gets at the next turn."""
+        return self.memory.window if self.recipe.learn else ()
 
     def observe(self, posts: Sequence[Post]) -> list[Verdict]:
         """Judge at most `room` posts, and add them to the open window."""
@@ -143,8 +138,8 @@ class Classifier:
         return opinions
 
     def teach(self, labels: Sequence[Label]) -> None:
-        for start in range(0, len(labels), _LABELS_AT_ONCE):
-            self._teach(labels[start : start + _LABELS_AT_ONCE])
+        for start in range(0, len(labels), LABELS_AT_ONCE):
+            self._teach(labels[start : start + LABELS_AT_ONCE])
 
     def _teach(self, labels: Sequence[Label]) -> None:
         given = [label for label in labels if label.related is not None]

@@ -2,6 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
+from typing import TypeVar, cast
 
 from msgspec.structs import replace
 
@@ -11,22 +12,24 @@ from streamer.model.classifier import Recipe
 from streamer.model.entry import Entry
 from streamer.model.events import Event, Observe, Teach, arrival_times
 from streamer.model.index import Lookup
-from streamer.model.journal import Journal, MemoryJournal, load
-from streamer.model.state import Applied, lookup_for
+from streamer.model.journal import Journal, MemoryJournal
+from streamer.model.loading import load, read_saved
+from streamer.model.state import Applied, Steps, lookup_for
 from streamer.types import Company, Label, Post, Verdict
+
+T = TypeVar("T")
 
 
 class Driver:
     def __init__(self, company: Company, recipe: Recipe, journal: Journal | None = None) -> None:
         self._id, self._journal = company.id, journal or MemoryJournal()
-        self._state = load(self._journal, company, recipe)
+        self._state, _ = self._run(load(read_saved(self._journal, company, recipe), company, recipe))
         self.classifier = self._state.classifier
 
     def send(self, events: Sequence[Event]) -> Applied:
         """Returns once the journal has the changes."""
-        steps = self._state.apply(events, self._journal.find(self._id, lookup_for(events)), time.time())
-        while not (applied := next(steps)):
-            self.classifier.turn()
+        known = self._journal.find(self._id, lookup_for(events))
+        applied = self._run(self._state.apply(events, known, time.time()))
         self._journal.commit([applied.changes], {})
         return applied
 
@@ -45,6 +48,15 @@ class Driver:
         """Nothing is stored or learned."""
         posts = list(map(keyed, posts))
         return self._state.judge(posts, self._journal.find(self._id, Lookup.of(posts)))
+
+    def _run(self, steps: Steps[T]) -> T:
+        while True:
+            try:
+                step = next(steps)
+            except StopIteration as end:
+                return cast("T", end.value)
+            if step == "turn":
+                self.classifier.turn()
 
     def _sound(self, events: Sequence[Event]) -> Applied:
         if (applied := self.send(events)).faults:

@@ -1,4 +1,4 @@
-"""What keeps a company's changes, and the one way from there to a model."""
+"""What keeps a company's changes."""
 
 import threading
 from collections import defaultdict
@@ -6,21 +6,10 @@ from collections.abc import Collection, Mapping, Sequence
 from itertools import islice
 from typing import Protocol
 
-import structlog
-
-from streamer.errors import StreamerError
 from streamer.identity import fingerprint
-from streamer.model.classifier import Classifier, Recipe
 from streamer.model.entry import Entry
-from streamer.model.estimate import RECENT_VERDICTS
 from streamer.model.events import Changes
 from streamer.model.index import MOST_ALIKE, Lookup
-from streamer.model.memory import Memory
-from streamer.model.parts import memory_from
-from streamer.model.state import SAVED_EVERY, CompanyState
-from streamer.types import Company
-
-log = structlog.get_logger()
 
 _HORIZON = 5000
 _MARGIN = 256
@@ -48,35 +37,6 @@ class Journal(Protocol):
 
     def latest(self, company: str, most: int) -> list[Entry]:
         """Of those that have a verdict and no label. Oldest first."""
-
-
-def load(journal: Journal, company: Company, recipe: Recipe) -> CompanyState:
-    """Learned state is a cache. It is rebuilt if it is damaged, or came from another method, model or profile."""
-    classifier, parts = Classifier(company, recipe), journal.memory(company.id)
-    saved = _saved(parts, company) if classifier.memory.basis.encode() in parts.get("basis", b"") else None
-    try:
-        if saved:
-            classifier.memory = saved
-            unsaved = (each for each in journal.latest(company.id, SAVED_EVERY) if each.number > saved.record.posts)
-            classifier.follow([each.post for each in unsaved if each.post])
-        else:
-            labels = [each.label for each in journal.labelled(company.id) if each.label and not each.untaught]
-            latest = journal.latest(company.id, RECENT_VERDICTS)
-            verdicts = [verdict for each in latest if (verdict := each.verdict(company.id))]
-            classifier.rebuild(labels, verdicts, max([each.number for each in latest], default=0))
-    except StreamerError:
-        raise
-    except Exception:  # one stored post must not stop every company, at every start
-        log.exception("fault in a company; it goes on with what it has learned so far", company=company.id)
-    return CompanyState(classifier, saved, journal.horizon)
-
-
-def _saved(parts: Mapping[str, bytes], company: Company) -> Memory | None:
-    try:
-        return memory_from(parts)
-    except ValueError:
-        log.warning("learned state is damaged, and is rebuilt from posts and labels", company=company.id)
-        return None
 
 
 class MemoryJournal:

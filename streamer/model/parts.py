@@ -1,12 +1,17 @@
-"""Learned state as bytes, a part for each field. Fields are found by name, so a new one needs no migration."""
+"""Learned state as bytes, a part for each field."""
 
 from collections.abc import Mapping
-from typing import Any, get_type_hints
+from typing import Any, TypeVar, get_type_hints
+from zlib import crc32
 
 import msgspec
 import numpy as np
 
 from streamer.model.memory import Memory
+
+T = TypeVar("T")
+
+_PARTS = get_type_hints(Memory)
 
 
 def _from_array(array: Any) -> object:
@@ -18,17 +23,24 @@ def _to_array(_: type, stored: Any) -> object:
     return np.frombuffer(content, dtype).reshape(shape)
 
 
-_PARTS = {name: msgspec.msgpack.Decoder(kind, dec_hook=_to_array) for name, kind in get_type_hints(Memory).items()}
+def packed(value: object) -> bytes:
+    """With a checksum at its end, so that damage shows without decoding."""
+    content = msgspec.msgpack.encode(value, enc_hook=_from_array)
+    return content + crc32(content).to_bytes(4)
+
+
+def unpacked(part: bytes, kind: type[T]) -> T:
+    return msgspec.msgpack.decode(memoryview(part)[:-4], type=kind, dec_hook=_to_array)
 
 
 def changed_parts(before: Memory | None, after: Memory) -> dict[str, bytes]:
     changed = (name for name in _PARTS if getattr(after, name) is not getattr(before, name, None))
-    return {name: msgspec.msgpack.encode(getattr(after, name), enc_hook=_from_array) for name in changed}
+    return {name: packed(getattr(after, name)) for name in changed}
+
+
+def are_sound(parts: Mapping[str, bytes]) -> bool:
+    return all(crc32((part := parts.get(name, b""))[:-4]).to_bytes(4) == part[-4:] for name in _PARTS)
 
 
 def memory_from(parts: Mapping[str, bytes]) -> Memory:
-    """Raises `ValueError` if a part is missing or damaged."""
-    try:
-        return Memory(**{name: decoder.decode(parts[name]) for name, decoder in _PARTS.items()})
-    except (msgspec.DecodeError, KeyError, TypeError) as error:
-        raise ValueError(str(error)) from error
+    return Memory(**{name: unpacked(parts[name], kind) for name, kind in _PARTS.items()})

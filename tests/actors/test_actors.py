@@ -8,7 +8,9 @@ from msgspec.structs import replace
 from rig import until
 from streams import APPLE, ORANGE, Stream, actors, memory_of, published, stored
 
-from streamer.actors import classifier, learner, open_pipeline, roster, upkeep
+from streamer import host
+from streamer.actors import classifier, hosts, open_pipeline, roster, upkeep
+from streamer.errors import first_cause
 from streamer.model import Classifier, Recipe
 from streamer.model.events import Rejudge
 from streamer.model.reading import Reader
@@ -78,6 +80,49 @@ async def test_a_classifier_that_was_put_to_sleep_goes_on_from_the_store(tmp_pat
             apples += await played.play(stream.mix(5, "apple iphone ipad", "apple pie"))
             await played.play(stream.mix(1, "orange peel"))
     assert apples == Classifier(APPLE, Recipe("active")).follow([each.post for each in apples])
+
+
+async def test_companies_move_to_processes_under_load_and_give_the_same_verdicts(tmp_path, monkeypatch, encoder):
+    monkeypatch.setattr(hosts, "_BEHIND_SECONDS", -1)
+    monkeypatch.setattr(hosts, "_cores", lambda: 2)
+    monkeypatch.setattr(hosts._Process, "call", moved := counting(hosts._Process.call))
+    stream, posts, recipe = Stream(), [], Recipe("semantic", encoder)
+    async with actors(tmp_path, [APPLE, ORANGE], recipe) as played:
+        with trio.fail_after(90):
+            while moved.methods.count("resume") < 4:
+                posts += (more := stream.mix(5, "apple iphone ipad", "apple pie", "orange roaming"))
+                await played.play(more)
+    for company in (APPLE, ORANGE):
+        plain = Classifier(company, recipe).follow([post for post in posts if company.id in post.text])
+        assert [each for each in played.verdicts if each.company == company.id] == plain
+
+
+def counting(call):
+    def counted(self, method, *arguments):
+        counted.methods.append(method)
+        return call(self, method, *arguments)
+
+    counted.methods = []
+    return counted
+
+
+async def test_a_process_that_is_killed_ends_the_run_with_one_line(tmp_path, monkeypatch):
+    async def killed(open_process=hosts._open_process):
+        (process := await open_process()).kill()
+        return process
+
+    monkeypatch.setattr(hosts, "_BEHIND_SECONDS", -1)
+    monkeypatch.setattr(hosts, "_cores", lambda: 2)
+    monkeypatch.setattr(hosts, "_open_process", killed)
+
+    async def play():
+        async with actors(tmp_path) as played:
+            await played.play(Stream().mix(1, "apple"))
+            await trio.sleep_forever()
+
+    with pytest.raises(ExceptionGroup) as raised:
+        await play()
+    assert "processes was ended" in str(first_cause(raised.value))
 
 
 async def test_only_so_many_classifiers_work_at_once_and_the_cursor_goes_with_the_last(tmp_path, monkeypatch):
@@ -186,8 +231,8 @@ async def test_a_post_that_breaks_one_company_waits_in_the_store_while_the_rest_
 
 
 async def test_a_fault_in_the_learner_costs_no_verdict(tmp_path, monkeypatch):
-    faults, learn = iter([True]), learner.learn
-    monkeypatch.setattr(learner, "learn", lambda *what: 1 / 0 if next(faults, False) else learn(*what))
+    faults, learn = iter([True]), host.learn
+    monkeypatch.setattr(host, "learn", lambda *what: 1 / 0 if next(faults, False) else learn(*what))
     async with actors(tmp_path) as played:
         assert len(await played.play(Stream().mix(20, "apple iphone ipad", "apple pie"))) == 40
         assert played.gauge("errors_total", part="company", name="apple") == 1

@@ -1,0 +1,135 @@
+"""The hosts as the actors call them. A small job stays in a thread, and a large one gets a process on each core."""
+
+import os
+import pickle
+import subprocess
+import sys
+import time
+from collections import deque
+from contextlib import suppress
+from typing import Any
+
+import trio
+
+from streamer.errors import StreamerError
+from streamer.host import LENGTH_BYTES, Host, message
+from streamer.model import Recipe
+
+_MOST_PROCESSES = 8
+"""Reading and writing are done by the daemon's own process, which cannot keep more of them busy."""
+_BEHIND_SECONDS = 0.2
+"""Processes start once several companies have kept the thread busy for so much longer than it has been idle."""
+_ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1")
+
+
+class Runner:
+    models = 0
+    waiting = 0
+
+    async def call(self, method: str, *arguments: object) -> Any:
+        """One of `Host`'s. Calls are done in the order in which they are made."""
+        self.waiting += 1
+        try:
+            return await self._call(method, arguments)
+        finally:
+            self.waiting -= 1
+
+    async def _call(self, method: str, arguments: tuple[object, ...]) -> Any:
+        raise NotImplementedError
+
+
+class _Thread(Runner):
+    def __init__(self, recipe: Recipe) -> None:
+        self._host, self._turn = Host(recipe), trio.Lock()
+        self._behind, self._last = 0.0, time.monotonic()
+        self.overloaded = trio.Event()
+
+    async def _call(self, method: str, arguments: tuple[object, ...]) -> Any:
+        async with self._turn:
+            started = time.monotonic()
+            result = await trio.to_thread.run_sync(getattr(self._host, method), *arguments)
+            # A lone company has two calls at most: its own, and the learner's.
+            busy = (time.monotonic() - started) * (self.waiting > 2)
+            self._behind, self._last = max(0, self._behind - (started - self._last)) + busy, time.monotonic()
+            if self._behind > _BEHIND_SECONDS:
+                self.overloaded.set()
+            return result
+
+
+class _Process(Runner):
+    def __init__(self, process: trio.Process) -> None:
+        assert process.stdin
+        assert process.stdout
+        self._calls, self._replies, self._sending = process.stdin, process.stdout, trio.StrictFIFOLock()
+        self._callers = deque[trio.MemorySendChannel[bytes]]()
+
+    async def _call(self, method: str, arguments: tuple[object, ...]) -> Any:
+        reply, replied = trio.open_memory_channel[bytes](1)
+        async with self._sending:
+            self._callers.append(reply)
+            with suppress(trio.BrokenResourceError):  # `listen` says what has happened
+                await self._calls.send_all(message((method, arguments)))
+        if isinstance(result := pickle.loads(await replied.receive()), Exception):
+            raise result
+        return result
+
+    async def listen(self) -> None:
+        received = bytearray()
+        while more := await self._replies.receive_some(1 << 16):
+            received += more
+            while len(received) >= (end := LENGTH_BYTES + int.from_bytes(received[:LENGTH_BYTES])):
+                self._callers.popleft().send_nowait(bytes(received[LENGTH_BYTES:end]))
+                del received[:end]
+        raise StreamerError("one of streamer's processes was ended, perhaps for lack of memory; nothing stored is lost")
+
+
+class Hosts:
+    def __init__(self, recipe: Recipe) -> None:
+        self.recipe, self._thread = recipe, _Thread(recipe)
+        self.runners: list[Runner] = [self._thread]
+        """Those that new work goes to."""
+
+    def waiting(self) -> int:
+        return sum(each.waiting for each in {self._thread, *self.runners})
+
+    async def run(self, at_once: bool, task_status: trio.TaskStatus = trio.TASK_STATUS_IGNORED) -> None:
+        """Moving companies to new processes holds their posts up for a moment. `at_once`, that is over beforehand."""
+        if (count := min(_MOST_PROCESSES, _cores())) < 2 or not at_once:
+            task_status.started()
+            task_status = trio.TASK_STATUS_IGNORED
+            await self._thread.overloaded.wait()
+        if count < 2:
+            return
+        children: list[trio.Process] = []
+        try:
+            for _ in range(count):
+                children.append(await _open_process())
+            processes = list(map(_Process, children))
+            async with trio.open_nursery() as listening:
+                async with trio.open_nursery() as starting:
+                    for process in processes:
+                        listening.start_soon(process.listen)
+                        starting.start_soon(process.call, "", self.recipe)
+                self.runners = list(processes)
+                task_status.started()
+        finally:
+            with trio.CancelScope(shield=True):
+                for child in children:
+                    child.kill()
+                    await child.wait()
+                    if child.stdio:
+                        await child.stdio.aclose()
+
+
+async def _open_process() -> trio.Process:
+    return await trio.lowlevel.open_process(
+        [sys.executable, "-P", "-c", "from streamer.host import main; main()"],
+        stdin=subprocess.PIPE,
+        stdout=subprocess.PIPE,
+        env=os.environ | _ONE_THREAD,
+        start_new_session=True,  # so that Ctrl-C at the terminal reaches only the parent
+    )
+
+
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1

@@ -1,0 +1,71 @@
+"""The entries that one batch of events touches, and the changes that a journal is to keep of them."""
+
+import time
+from collections.abc import Iterable
+
+from msgspec.structs import replace
+
+from streamer.model.entry import Answer, Entry
+from streamer.model.events import Changes
+from streamer.model.index import Index
+from streamer.types import Evidence
+
+_LONGEST_RETRY = 600
+
+
+class Transaction(Index):
+    def __init__(self, company: str, known: Iterable[Entry], now: float) -> None:
+        super().__init__(known)
+        self.company, self.now, self._before = company, now, dict(self.entries)
+        self.faults: list[str] = []
+        self.results: list[list[Entry]] = []
+        self._found: list[list[str]] = []
+
+    def update(self, entry: Entry, **fields: object) -> Entry:
+        self.put(entry := replace(entry, **fields))
+        return entry
+
+    def found(self, *entries: Entry) -> None:
+        """These are what the next event is about."""
+        self._found.append([entry.key for entry in entries])
+
+    def about(self, key: str) -> Entry | None:
+        entry = self.get(key)
+        self.found(*filter(None, [entry]))
+        return entry
+
+    def note_results(self) -> None:
+        """As the events so far have left their entries, which later events may change again."""
+        self.results += [[self.entries[key] for key in keys] for keys in self._found]
+        self._found.clear()
+
+    def delay(self, key: str) -> None:
+        attempts = self.entries[key].attempts
+        due = self.now + min(_LONGEST_RETRY, 2 ** min(attempts, 10))
+        self.update(self.entries[key], attempts=attempts + 1, due=due)
+
+    def unquote(self, keys: set[str], instead: str) -> None:
+        for entry in [each for each in self.entries.values() if keys and each.quotes in keys]:
+            evidence = tuple(Evidence(e.kind, instead, e.weight) if e.key else e for e in entry.evidence)
+            self.update(entry, evidence=evidence)
+
+    def add_to(self, changes: Changes) -> None:
+        version = round(self.now * 1000)
+        for key, entry in self.entries.items():
+            old = self._before.get(key) or Entry(key)
+            answers = self._published(entry, old, changes)
+            if answers is not entry.answers or entry != old:
+                changes.entries.append(replace(entry, answers=answers, version=max(old.version + 1, version)))
+
+    def _published(self, entry: Entry, old: Entry, changes: Changes) -> tuple[Answer, ...]:
+        """An answer is published when it is the first, when it changes sides, and when a label comes or goes."""
+        if not (verdict := entry.verdict(self.company)):
+            return entry.answers
+        last, related = entry.answers[-1] if entry.answers else None, verdict.related
+        if last and last.related == related and bool(entry.label) == bool(old.label):
+            return entry.answers
+        day = time.strftime("%Y-%m-%d", time.gmtime(entry.arrived / 1e6))
+        posts, kept = changes.days.get(day, (0, 0))
+        changes.days[day] = posts + (not last), kept + related - bool(last and last.related)
+        changes.published.add(entry.key)
+        return *entry.answers, Answer(verdict.probability, related)
