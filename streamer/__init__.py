@@ -3,6 +3,7 @@
 from streamer.errors import StreamerError
 from streamer.formats import read_companies
 from streamer.library import Filter
+from streamer.teacher import Teacher
 from streamer.types import Company, Evidence, Post, Verdict
 
-__all__ = ["Company", "Evidence", "Filter", "Post", "StreamerError", "Verdict", "read_companies"]
+__all__ = ["Company", "Evidence", "Filter", "Post", "StreamerError", "Teacher", "Verdict", "read_companies"]

@@ -19,6 +19,7 @@ from streamer.sinks.file import FileSink
 from streamer.sources import AnySource, Source
 from streamer.sources.file import FileSource
 from streamer.store import Setup
+from streamer.teacher import Teacher
 from streamer.types import Company, Method
 
 Named = TypeVar("Named", bound=Source | Sink)
@@ -39,6 +40,7 @@ class Config(Struct, frozen=True, forbid_unknown_fields=True):
     token_env: str = "STREAMER_TOKEN"
     keep_days: Annotated[float, Meta(gt=0)] = 0
     """0 until `read_config` sets the default."""
+    teacher: Teacher | None = None
     company: tuple[Company, ...] = ()
     source: tuple[AnySource | KafkaSource, ...] = ()
     sink: tuple[AnySink | KafkaSink, ...] = ()

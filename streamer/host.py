@@ -18,7 +18,7 @@ from msgspec import Struct
 
 from streamer.errors import StreamerError
 from streamer.model import Entry, Memory, Recipe
-from streamer.model.events import Event
+from streamer.model.events import Consult, Event
 from streamer.model.learning import Learned, Observation, learn
 from streamer.model.loading import Saved, load
 from streamer.model.parts import packed, unpacked
@@ -33,6 +33,7 @@ class Work(Struct, frozen=True):
     events: list[Event]
     known: list[Entry]
     now: float
+    teacher: str
     load: tuple[Saved, Company] | None
     """Unless the host has the model already."""
 
@@ -61,7 +62,7 @@ def _done_from(content: bytes) -> Done:
     return msgspec.json.decode(content, type=Done)
 
 
-Reply = Turn | Done | Literal["pause"]
+Reply = Turn | Consult | Done | Literal["pause"]
 
 
 @dataclass
@@ -106,7 +107,7 @@ class Host:
             state, faults = yield from load(*work.load, self._recipe)
             self._held[number] = _Held(state)
         held, answer = self._held[number], None
-        classifier, steps = held.state.classifier, held.state.apply(work.events, work.known, work.now)
+        classifier, steps = held.state.classifier, held.state.apply(work.events, work.known, work.now, work.teacher)
         before = classifier.memory.learned
         while True:
             try:

@@ -19,6 +19,7 @@ from msgspec import Meta
 
 from streamer.errors import InputError, ServiceError, SettingsError
 from streamer.formats.records import parse_json
+from streamer.formats.services.parts import items, optional
 
 if TYPE_CHECKING:
     import httpx
@@ -142,6 +143,18 @@ async def read_body(response: "httpx.Response", most_bytes: int) -> bytes:
     if broken:
         raise broken
     return bytes(body[:most_bytes])
+
+
+def explained(error: ServiceError) -> ServiceError:
+    """With the service's own words, if it gave any."""
+    if not isinstance(error, Refused):
+        return error
+    body = error.body
+    places = [(each, "message") for each in items(body, "errors")] + [(body, k) for k in ("detail", "message", "error")]
+    places.append((optional(dict, body, "error"), "message"))
+    said = next(filter(None, (optional(str, *place) for place in places)), None)
+    message = f"{error}: {' '.join(said.split())[:200]}" if said else str(error)
+    return ServiceError(message + "; check the credentials" * (error.status == 401), error.retry_after)
 
 
 def secret(variable: str, meaning: str) -> str:

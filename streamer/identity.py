@@ -8,15 +8,20 @@ from hashlib import blake2b
 
 from msgspec.structs import replace
 
-from streamer.text import handle_of, single_spaced
+from streamer.text import URL, handle_of, plain, single_spaced
 from streamer.types import Post
 
 SERVICES = ("x:", "bluesky:", "mastodon:")
 """Keys that name the post wherever it turns up."""
+COPY = "copy:"
+"""Starts a key that several posts can have."""
 
 _WITH_EXPONENT = re.compile(r"\d(?:[.,]\d{1,20})?E\+?\d\d", re.IGNORECASE)
 _LONG = re.compile(r"\d{16,40}")
 _DIGITS_KEPT = 15
+_AROUND_A_COPY = re.compile(r"^(?:(?:rt|mt)\W+)?(?:@\w+\W*)+|\W*\bvia @\w+\W*$")
+_WORD = re.compile(r"\w+")
+_FEWEST_WORDS = 4
 
 
 def keyed(post: Post) -> Post:
@@ -39,6 +44,14 @@ def fingerprint(post: Post) -> int:
     return int.from_bytes(
         blake2b(single_spaced(post.text).encode(errors="replace"), digest_size=8).digest(), signed=True
     )
+
+
+def copy_key(post: Post, scope: str = "") -> str:
+    """Equal for posts that say the same, whoever passes it on. Links count only where there is little else."""
+    text = plain(post.text).lower()
+    words = _WORD.findall(_AROUND_A_COPY.sub("", URL.sub("", text).strip()))
+    said = " ".join(words) if len(words) >= _FEWEST_WORDS else text
+    return COPY + blake2b(f"{scope} {said}".encode(errors="replace"), digest_size=8).hexdigest()
 
 
 def is_same(one: Post, other: Post, *, loosely: bool) -> bool:

@@ -9,9 +9,10 @@ from msgspec.structs import replace
 
 from streamer.errors import InputError, SettingsError, likely_fix
 from streamer.formats.companies import check_companies
-from streamer.model import Driver, Recipe, Router
+from streamer.model import Driver, Recipe, Router, Watchlist
 from streamer.model.driver import by_company
 from streamer.store import Setup
+from streamer.teacher import Consultant, Teacher
 from streamer.types import Company, Label, Method, Post, Verdict
 
 
@@ -28,14 +29,24 @@ class Filter:
     """Companies in, verdicts out. It keeps what it learns in memory, and may be called from any thread."""
 
     def __init__(
-        self, companies: Iterable[Company], method: Method = "semantic", *, encoder: str | Path | None = None
+        self,
+        companies: Iterable[Company],
+        method: Method = "semantic",
+        *,
+        encoder: str | Path | None = None,
+        teacher: Teacher | None = None,
     ) -> None:
         if method not in get_args(Method):
             raise SettingsError(f'there is no method "{method}": {likely_fix(method, get_args(Method))}')
         check_companies("the list of companies", companies := list(companies))
         recipe = recipe_for(Setup(method, str(encoder) if encoder else None))
         self._router = Router(companies)
-        self._drivers, self._lock = {company.id: Driver(company, recipe) for company in companies}, threading.Lock()
+        if consultant := Consultant(teacher) if teacher else None:
+            consultant.watch(Watchlist(companies))
+        self._drivers, self._lock = (
+            {company.id: Driver(company, recipe, teacher=consultant) for company in companies},
+            threading.Lock(),
+        )
 
     def follow(self, posts: Iterable[Post | str]) -> list[Verdict]:
         """Judge the next posts of the stream, and learn from them. There is a verdict for each company mentioned."""

@@ -9,8 +9,11 @@ from msgspec.structs import force_setattr
 from streamer.text import NameFinder, language_of, plain, short_name
 
 Method = Literal["semantic", "active", "relatedness", "basic"]
-Origin = Literal["random", "asked", "given", "volunteered"]
-"""Who picked a label's post: streamer, at random or for being in doubt; or a person, before or after its verdict."""
+Origin = Literal["random", "asked", "given", "volunteered", "model"]
+"""Who picked a label's post: streamer, at random or for being in doubt; or a person, before or after its verdict.
+
+"model" is the teacher's answer. It teaches as a label does, but is never kept or counted as one.
+"""
 
 CERTAIN = 20.0
 """The weight of what a person has decided."""
@@ -125,6 +128,10 @@ class Verdict(Struct, frozen=True, gc=False):
     @property
     def labelled(self) -> bool:
         return bool(self.evidence) and self.evidence[0].kind == "label"
+
+    @property
+    def by_teacher(self) -> bool:
+        return bool(self.evidence) and self.evidence[0].kind == "teacher"
 
     def as_dict(self) -> dict[str, Any]:
         """The verdict as one flat JSON object, with the post's other fields last."""

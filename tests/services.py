@@ -416,3 +416,29 @@ class Receiver(Service):
             return 400, f"invalid_payload at {request.path}".encode()
         self.posts.append((request.headers["idempotency-key"], body))
         return 200, b"ok"
+
+
+class Teacher(Service):
+    """Chat completions. `knows` gives a text's answer, or else the whole content of the reply as a string."""
+
+    def __init__(self, knows):
+        super().__init__()
+        self.knows, self.refuses, self.delay, self.busy, self.busiest = knows, (), 0, 0, 0
+
+    def serve(self, handler, request):
+        with self._lock:
+            self.busy += 1
+            self.busiest = max(self.busiest, self.busy)
+        time.sleep(self.delay)
+        with self._lock:
+            self.busy -= 1
+        super().serve(handler, request)
+
+    def answer(self, request):
+        body = json.loads(request.body)
+        if option := next((name for name in self.refuses if name in body), None):
+            return 400, {"error": {"message": f"Unsupported parameter: '{option}'", "param": option}}
+        self.posts.append(question := json.loads(body["messages"][-1]["content"]))
+        if not isinstance(content := self.knows(question["post"]), str):
+            content = json.dumps({"reason": "It <b>reads</b> so.", "related": content})
+        return 200, {"choices": [{"message": {"content": content}}], "usage": {"total_tokens": 100}}

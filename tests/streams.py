@@ -79,11 +79,11 @@ class Played:
 
 
 @asynccontextmanager
-async def actors(folder, companies=(APPLE,), recipe=None, *, live=False):
+async def actors(folder, companies=(APPLE,), recipe=None, *, live=False, teacher=None):
     verdicts, recipe = [], recipe or Recipe("active")
     with Store(folder, create=True, durable=False) as store:
         store.set_setup(Setup(recipe.method))
         store.set_companies(companies)
         show = None if live else lambda results: verdicts.extend(each for row in results.rows for each in row)
-        async with open_pipeline(store.journal, recipe, store.watchlist(), show=show) as pipeline:
+        async with open_pipeline(store.journal, recipe, store.watchlist(), show=show, teacher=teacher) as pipeline:
             yield Played(pipeline, store, verdicts)

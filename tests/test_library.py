@@ -8,7 +8,16 @@ from streamer import Filter, Post, StreamerError
 
 
 def test_nothing_is_public_by_accident():
-    assert streamer.__all__ == ["Company", "Evidence", "Filter", "Post", "StreamerError", "Verdict", "read_companies"]
+    assert streamer.__all__ == [
+        "Company",
+        "Evidence",
+        "Filter",
+        "Post",
+        "StreamerError",
+        "Teacher",
+        "Verdict",
+        "read_companies",
+    ]
 
 
 def test_verdicts_come_in_order_and_one_for_each_company_mentioned():

@@ -14,9 +14,10 @@ from types import SimpleNamespace
 
 import httpx
 import pytest
+import services
 import tomlkit
 import yaml
-from conftest import PATIENCE_SECONDS, ROOT, Process, need_program, wait_for
+from conftest import PATIENCE_SECONDS, ROOT, Process, need_program, read_lines, wait_for
 
 OPS = ROOT / "ops"
 DASHBOARD = OPS / "grafana/dashboards/streamer.json"
@@ -98,6 +99,8 @@ def start_demo(folder, token, stack):
     (folder / "demo-posts.jsonl").touch()
     settings = tomlkit.parse((OPS / "docker/streamer.toml").read_text()).unwrap()
     settings |= {"state": "state", "listen": "127.0.0.1:0", "method": "active"}
+    teacher = stack.enter_context(services.Teacher({post["text"]: post["label"] for post in read_lines(POSTS)}.get))
+    settings["teacher"] = {"base_url": teacher.url, "model": "stand-in"}
     settings["source"][0]["rate"], settings["sink"][0]["path"] = 1000, "verdicts.jsonl"
     (folder / "streamer.toml").write_text(tomlkit.dumps(settings))
     daemon = Process(folder, ["run", folder / "streamer.toml"], {"STREAMER_TOKEN": token})

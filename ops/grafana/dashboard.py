@@ -221,6 +221,35 @@ def sinks() -> list[Any]:
     ]
 
 
+def teacher() -> list[Any]:
+    def total(counter: str, more: str = "") -> str:
+        return f"sum by (set) (increase(streamer_teacher_{counter}_total{{{SET}{more}}}[$__rate_interval]))"
+
+    answers = total("calls", ', outcome="answered"')
+    panels = [
+        chart(
+            "Calls, a minute",
+            "By outcome, and the questions that were skipped because it was down, slow or at its cap.",
+            {
+                "{{outcome}} ({{set}})": per_minute("teacher_calls", SET, "set, outcome"),
+                "skipped: {{reason}} ({{set}})": per_minute("teacher_skipped", SET, "set, reason"),
+            },
+        ),
+        chart("Tokens, a minute", "As its server counts them.", {"{{set}}": per_minute("teacher_tokens", SET, "set")}),
+        chart(
+            "Share asked, and agreement",
+            "It is asked where streamer is in doubt, so it often disagrees. Below 72% of its checks, it is not heeded.",
+            {
+                "Share of posts asked ({{set}})": f"{total('calls')} / {total('posts')}",
+                "Agrees with streamer ({{set}})": f"{total('agreements')} / {answers}",
+                "Checks passed ({{set}})": f"streamer_teacher_checks_ratio{{{SET}}}",
+            },
+            SHARE,
+        ),
+    ]
+    return [panel.no_value("There is no teacher") for panel in panels]
+
+
 def daemons() -> list[Any]:
     return [
         listing(
@@ -284,6 +313,7 @@ def build() -> Dashboard:
     rows = {
         "What is said": headlines() + companies(),
         "Close-up: $focus": close_up(),
+        "Teacher": teacher(),
         "Sources": sources(),
         "Sinks": sinks(),
         "Daemons": daemons(),

@@ -13,8 +13,10 @@ from streamer.actors.messages import Report, Subscribe, Task, Window
 from streamer.events import Churned, Event, Fault, Loaded
 from streamer.host import Done, Turn, Work
 from streamer.model import Journal
+from streamer.model.events import Consult
 from streamer.model.loading import read_saved
 from streamer.model.state import lookup_for
+from streamer.teacher import Consultant
 from streamer.types import Company
 
 log = structlog.get_logger()
@@ -29,6 +31,9 @@ class Surroundings:
     learner: trio.MemorySendChannel[Subscribe | Window]
     writer: trio.abc.SendChannel[Report]
     events: trio.MemorySendChannel[Event]
+    teacher: Consultant | None
+    patience: float
+    """For how many seconds one batch of tasks may go on asking the teacher."""
 
 
 class ClassifierActor:
@@ -44,6 +49,8 @@ class ClassifierActor:
         """Returns once the changes are committed, so the journal is always up to date for the next tasks."""
         around, done = self._around, await self._apply(tasks)
         self.size = done.size
+        if around.teacher and (statistics := done.applied.changes.statistics):
+            around.teacher.hear(self._company, statistics.teacher)
         if done.entered or done.left:
             await around.events.send(Churned(self._company, done.entered, done.left))
         for fault in done.applied.faults:
@@ -67,8 +74,13 @@ class ClassifierActor:
             self._settings, self._runner, runner.models = company, runner, runner.models + 1
             await self._around.events.send(Loaded())
         reply = await runner.call("start", self._number, await trio.to_thread.run_sync(self._work, tasks, loading))
+        teacher, patience = self._around.teacher, self._around.patience
         while not isinstance(reply, Done):
-            answer = await self._turn(reply) if isinstance(reply, Turn) else None
+            answer: object = await self._turn(reply) if isinstance(reply, Turn) else None
+            if teacher and isinstance(reply, Consult):
+                started = trio.current_time()
+                answer = await teacher.consult(reply, started + patience)
+                patience -= trio.current_time() - started
             reply = await runner.call("resume", self._number, answer)
         return reply
 
@@ -77,9 +89,9 @@ class ClassifierActor:
         saved = read_saved(journal, company, self._around.hosts.recipe) if loading else None
         if saved and saved.damaged:
             log.warning("learned state is damaged, and is rebuilt from posts and labels", company=company.id)
-        return Work(
-            events, journal.find(company.id, lookup_for(events)), time.time(), (saved, company) if saved else None
-        )
+        teacher = self._around.teacher.name if self._around.teacher else ""
+        known = journal.find(company.id, lookup_for(events, teacher))
+        return Work(events, known, time.time(), teacher, (saved, company) if saved else None)
 
     async def _turn(self, turn: Turn) -> bytes | None:
         """Take update k, then send window k + 1. At most one window is ever out, so the cycle cannot deadlock."""

@@ -19,6 +19,7 @@ from streamer.identity import keyed
 from streamer.model import Command, Journal, Router, Watchlist
 from streamer.model.events import Delete, Expire, Observe, Teach, arrival_times
 from streamer.sources import EPOCH_POSTS, Delivery
+from streamer.teacher import Consultant
 from streamer.types import Company, Post
 
 log = structlog.get_logger()
@@ -38,8 +39,9 @@ class Fetcher:
         watchlist: Watchlist,
         writer: trio.abc.SendChannel[Epoch],
         events: trio.MemorySendChannel[Event],
+        teacher: Consultant | None,
     ) -> None:
-        self._journal, self._writer, self._events = journal, writer, events
+        self._journal, self._writer, self._events, self._teacher = journal, writer, events, teacher
         self._take(watchlist, Router(watchlist.current))
         self._numbers, self._in_flight = count(), list[Epoch]()
 
@@ -61,6 +63,8 @@ class Fetcher:
         self._watchlist, self._router = watchlist, router
         self._settings = {company.id: company for company in (*watchlist.former, *watchlist.current)}
         self.watched: Sequence[Company] = tuple(company for company in watchlist.current if not company.paused)
+        if self._teacher:
+            self._teacher.watch(watchlist)
 
     def _commands(self, deliveries: Sequence[Delivery], undone: list[Epoch]) -> tuple[list[Command], list[range]]:
         """Labels come before posts, and a post that is deleted at once never shows."""

@@ -11,7 +11,9 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from streamer import events
+from streamer.actors.teacher_metrics import TeacherMetrics
 from streamer.model import Statistics, Watchlist
+from streamer.teacher import Consultant
 
 _STUCK_SECONDS = 300
 _FAULTS_IN_A_ROW = 3
@@ -56,12 +58,15 @@ class _Companies(Collector):
 
 
 class Metrics:
-    def __init__(self, queues: Mapping[str, Callable[[], int]]) -> None:
+    def __init__(self, queues: Mapping[str, Callable[[], int]], teacher: Consultant | None = None) -> None:
         disable_created_metrics()  # type: ignore[no-untyped-call]
         self.registry = CollectorRegistry()
         self._companies = _Companies()
         self.registry.register(self._companies)
         ProcessCollector(registry=self.registry)
+        self._teacher = teacher
+        if teacher:
+            self.registry.register(TeacherMetrics(teacher))
 
         def counter(name: str, meaning: str, *labels: str) -> Counter:
             return Counter(name, meaning, labels, "streamer", registry=self.registry)
@@ -126,7 +131,7 @@ class Metrics:
         ]
         if now > min(list(self._open_epochs.values()), default=now) + _STUCK_SECONDS:
             found.append("an epoch has not been committed")
-        return found
+        return found + (self._teacher.problems() if self._teacher else [])
 
     def _take(self, event: events.Event, now: float) -> None:
         match event:

@@ -9,7 +9,7 @@ fetcher ──► classifier (one per company) ──► learner ──┘
 
 import math
 from collections.abc import AsyncIterator, Callable, Sequence
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, nullcontext
 from dataclasses import dataclass
 
 import trio
@@ -25,11 +25,14 @@ from streamer.actors.writer import Results, Writer
 from streamer.events import Event
 from streamer.model import Journal, Recipe, Watchlist
 from streamer.sources import Delivery
+from streamer.teacher import Consultant
 from streamer.types import Company
 
 _QUEUED_DELIVERIES = 4
 _QUEUED = 256
 _MANY_COMPANIES = 200
+_TEACHER_SECONDS = 3
+"""A live stream must keep up, whereas a replay can wait for a teacher that keeps answering."""
 
 
 @dataclass(frozen=True)
@@ -71,6 +74,7 @@ async def open_pipeline(
     watchlist: Watchlist,
     *,
     show: Callable[[Results], None] | None = None,
+    teacher: Consultant | None = None,
 ) -> AsyncIterator[Pipeline]:
     """Run the actors. Leaving the block drains them. A replay passes `show`."""
     inbox, to_fetch = trio.open_memory_channel[Delivery | Reconfigure](_QUEUED_DELIVERIES)
@@ -84,15 +88,16 @@ async def open_pipeline(
         "learner": lambda: windows.statistics().current_buffer_used,
         "writer": lambda: reports.statistics().current_buffer_used,
     }
-    fetcher, metrics = Fetcher(journal, watchlist, reports, events), Metrics(queues)
+    fetcher, metrics = Fetcher(journal, watchlist, reports, events, teacher), Metrics(queues, teacher)
     pipeline = Pipeline(inbox, events, metrics, lambda: fetcher.watched, trio.Event())
+    around = Surroundings(journal, hosts, windows, reports, events, teacher, math.inf if show else _TEACHER_SECONDS)
 
     async def fetch() -> None:
         async with trio.open_nursery() as classifiers:
-            await fetcher.run(to_fetch, Roster(classifiers, Surroundings(journal, hosts, windows, reports, events)))
+            await fetcher.run(to_fetch, Roster(classifiers, around))
         pipeline.drained.set()
 
-    async with trio.open_nursery() as nursery:
+    async with teacher.connected() if teacher else nullcontext(), trio.open_nursery() as nursery:
         await nursery.start(hosts.run, not show and len(watchlist.current) >= _MANY_COMPANIES)
         nursery.start_soon(fetch)
         nursery.start_soon(learner, to_learn, events, hosts)

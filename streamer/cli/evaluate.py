@@ -16,8 +16,10 @@ from rich.progress import Progress
 from rich.table import Column, Table
 
 from streamer.cli.console import complain, console, printable, say
+from streamer.cli.teaching import NO_TEACHER, TeacherOptions, teacher_summary
 from streamer.errors import InputError, SettingsError
 from streamer.evaluation import Case, Plan, Report, read_cases, run_cases, summarise
+from streamer.evaluation.running import add_teacher
 from streamer.evaluation.trials import FEWEST_SCORED
 from streamer.formats import PostFile, Problems, read_companies
 
@@ -40,6 +42,7 @@ def evaluate(
     encoder: Path | None = None,
     company: str | None = None,
     text_column: str | None = None,
+    teaching: TeacherOptions = NO_TEACHER,
 ) -> int:
     """Score the paper's six classifiers and streamer's own methods on labelled posts.
 
@@ -60,6 +63,7 @@ def evaluate(
     """
     if report:
         _check_writable(report, [file, companies, labels, stream])
+    teacher = teaching.consultant()
     plan = Plan(sample_labels, seeds, method == "semantic", str(encoder) if encoder else None)
     post_file, problems = partial(PostFile, text_column=text_column, company=company), Problems(complain)
     posts = post_file(file)
@@ -74,7 +78,13 @@ def evaluate(
         raise InputError(f"{posts.name}: {_too_few(cases, plan)}")
     say(f"Evaluating {sum(len(case.posts) for case in fitting):,} posts.")
     with _progress(sum(case.size for case in fitting)) as advance:
-        found = summarise(Path(posts.name).name, cases, run_cases(fitting, plan, advance), plan)
+        findings = run_cases(fitting, plan, advance)
+    if teacher:
+        say("Asking the teacher.")
+        add_teacher(findings, fitting, plan, teacher)
+        for line in teacher_summary(teacher):
+            say(line)
+    found = summarise(Path(posts.name).name, cases, findings, plan)
     if report:
         from streamer.evaluation.page import render  # matplotlib is slow to import
 
@@ -138,7 +148,7 @@ def _show(report: Report) -> None:
             table.add_row(name, str(row["accuracy"]), *brief, undecided, paper, end_section="²" in name)
         if rows is report.overall or 0 < sum(each.ambiguous for each in report.companies) < len(report.companies):
             out.print(table)
-    names = [name for name in ("BP1", "BPR", "BPRA1", "active", "semantic") if name in report.overall]
+    names = [name for name in ("BP1", "BPR", "BPRA1", "active", "semantic", "teacher") if name in report.overall]
     table = _table("Accuracy by company", "Labelled", "Related", *names)
     for each in report.companies:
         accuracies = [f"{each.scores[name]['accuracy']:.3f}" for name in names]

@@ -18,6 +18,7 @@ from streamer.cli.console import complain, say, undescribed, watch_signals
 from streamer.cli.label import known_company
 from streamer.cli.replay_files import posts_of, sample, show_progress, spooled
 from streamer.cli.summary import Summary
+from streamer.cli.teaching import NO_TEACHER, TeacherOptions, teacher_summary
 from streamer.errors import SettingsError
 from streamer.formats import PostFile, Problems, open_output, read_companies
 from streamer.formats.output import NO_COMPANY, check_output
@@ -28,6 +29,7 @@ from streamer.service.labels import labels_on, last_answers, read_labels, unknow
 from streamer.sources import Delivery
 from streamer.sources.replay import replay as replay_posts
 from streamer.store import Setup, Store
+from streamer.teacher import Consultant
 from streamer.text import counted
 from streamer.types import Method, Post
 
@@ -52,6 +54,7 @@ def replay(
     no_learning: bool = False,
     company: str | None = None,
     text_column: str | None = None,
+    teaching: TeacherOptions = NO_TEACHER,
 ) -> int:
     """Play files of posts as a stream, and write a verdict for each post and company.
 
@@ -81,6 +84,7 @@ def replay(
         raise SettingsError(f"there is no option {option}; see streamer replay --help")
     if out:
         check_output(out, [*files, companies, labels], state)
+    teacher = teaching.consultant()
     described = read_companies(companies) if companies else None
     post_file = partial(PostFile, text_column=text_column, company=company)
     sources, problems, summary = list(map(post_file, files)), Problems(complain), Summary()
@@ -133,6 +137,8 @@ def replay(
             else:
                 output.finish("No verdict: it mentions no company, or met a fault." if summary.delayed else NO_COMPANY)
             summary.show(store.statistics())
+            for line in teacher_summary(teacher) if teacher else ():
+                say(line)
             if problems.count:
                 say(f"Skipped {counted(problems.count, 'bad line')}.")
             if stopped:
@@ -143,7 +149,9 @@ def replay(
             posts = posts_of(sources, router, problems, output, labelled)
             await replay_posts(posts, pipeline.inbox, rate, pipe=any(each.is_pipe for each in sources))
 
-        stopped_by = trio.run(partial(_run, store, recipe, play, show, finish, listener, keep=bool(state or listen)))
+        stopped_by = trio.run(
+            partial(_run, store, recipe, play, show, finish, listener, teacher, keep=bool(state or listen))
+        )
     return 128 + stopped_by if stopped_by else 1 if problems.count or summary.delayed else 0
 
 
@@ -161,6 +169,7 @@ async def _run(
     show: Callable[[Results], None],
     finish: Callable[..., None],
     listener: "Listener | None",
+    teacher: Consultant | None,
     *,
     keep: bool,
 ) -> int:
@@ -169,7 +178,7 @@ async def _run(
     async with trio.open_nursery() as background:
         await background.start(watch_signals, stop, signals)
         async with (
-            open_pipeline(journal, recipe, store.watchlist(), show=show) as pipeline,
+            open_pipeline(journal, recipe, store.watchlist(), show=show, teacher=teacher) as pipeline,
             trio.open_nursery() as inbox,
         ):
             await empty_inbox(store, pipeline.commit)
@@ -181,8 +190,10 @@ async def _run(
                 background.start_soon(partial(serve, listener, pipeline, store, recipe, live=False))
                 say(f"Serving at {listener.url}")
             with trio.CancelScope() as playing:
-                background.start_soon(_cancel_on, stop, playing)
+                background.start_soon(_cancel_on, stop, playing, teacher)
                 await play(pipeline)
+                if teacher:  # to stop its questions is to leave the replay unfinished
+                    await pipeline.commit(Delivery())
             await pipeline.commit(Delivery())
             await trio.to_thread.run_sync(partial(finish, stopped=playing.cancelled_caught))
             if listener and not stop.is_set():
@@ -193,9 +204,11 @@ async def _run(
     return signals[0] if playing.cancelled_caught else 0
 
 
-async def _cancel_on(event: trio.Event, scope: trio.CancelScope) -> None:
+async def _cancel_on(event: trio.Event, scope: trio.CancelScope, teacher: Consultant | None) -> None:
     await event.wait()
     scope.cancel()
+    if teacher:
+        teacher.close()
 
 
 def _listener(listen: str | None) -> "Listener | None":

@@ -20,6 +20,8 @@ from streamer.events import Reloaded
 from streamer.library import recipe_for
 from streamer.model import Recipe, Watchlist
 from streamer.store import Store
+from streamer.teacher import Consultant, Teacher
+from streamer.types import Company
 from streamer.web import Listener, serve
 
 if TYPE_CHECKING:
@@ -51,17 +53,19 @@ def run(config: Path, /) -> None:
 
 
 @asynccontextmanager
-async def _open_daemon(settings: Config, store: Store, recipe: Recipe) -> AsyncIterator[tuple[Engine, _Run]]:
+async def _open_daemon(
+    settings: Config, store: Store, recipe: Recipe, teacher: Consultant | None
+) -> AsyncIterator[tuple[Engine, _Run]]:
     if settings.kafka:
         from streamer.kafka.worker import Worker
 
         sinks = cast("Sequence[KafkaSink]", settings.sink)
-        worker = Worker(store, recipe, settings.kafka, sinks, settings.keep_days)  # it may refuse the folder
+        worker = Worker(store, recipe, settings.kafka, sinks, settings.keep_days, teacher)  # it may refuse the folder
         _take(settings, store)
         yield worker, worker.run
     else:
         store.refuse_if_copy()
-        async with open_pipeline(store.journal, recipe, _take(settings, store)) as pipeline:
+        async with open_pipeline(store.journal, recipe, _take(settings, store), teacher=teacher) as pipeline:
             yield pipeline, Daemon(pipeline, store, settings.source, settings.sink, settings.keep_days).run
 
 
@@ -74,7 +78,7 @@ def _take(settings: Config, store: Store, running: Config | None = None) -> Watc
 
 
 async def _run(path: Path, settings: Config, store: Store, recipe: Recipe, listener: Listener) -> None:
-    stop = trio.Event()
+    stop, teacher = trio.Event(), Consultant(settings.teacher, store) if settings.teacher else None
     hangups, hung_up = trio.open_memory_channel[None](1)
 
     def hangup() -> None:
@@ -83,7 +87,7 @@ async def _run(path: Path, settings: Config, store: Store, recipe: Recipe, liste
 
     async with trio.open_nursery() as background:
         await background.start(watch_signals, stop, [], hangup)
-        async with _open_daemon(settings, store, recipe) as (engine, run_until):
+        async with _open_daemon(settings, store, recipe, teacher) as (engine, run_until):
             background.start_soon(partial(serve, listener, engine, store, recipe, live=True))
             background.start_soon(_reload_on_request, hung_up, path, settings, store, engine)
             log.info("started", url=listener.url, method=settings.method, companies=len(settings.company))
@@ -109,7 +113,7 @@ async def _reload_on_request(
 
 
 def check(config: Path, /) -> int:
-    """Try the settings, the encoder, the state folder and each source's credentials, and say what X can cost.
+    """Try the settings, the encoder, the state folder, the teacher, and each source and sink.
 
     Parameters
     ----------
@@ -137,9 +141,16 @@ def check(config: Path, /) -> int:
     checks: dict[str, Callable[[], Awaitable[str]]] = {
         each.__name__: each for each in (companies, method, listen, state)
     }
+    if settings.teacher:
+        checks["teacher"] = partial(_check_teacher, settings.teacher, settings.company)
     checks |= {f"source {each.name}": partial(each.check, settings.company) for each in settings.source}
     checks |= {f"sink {each.name}": each.check for each in settings.sink}
     return 0 if all([trio.run(_report, name, each) for name, each in checks.items()]) else 2  # noqa: C419 (run them all)
+
+
+async def _check_teacher(teacher: Teacher, companies: Sequence[Company]) -> str:
+    said = await Consultant(teacher).check(companies[0] if companies else Company("Siemens AG"))
+    return f"{said}; at most {teacher.max_calls:,} calls a day"
 
 
 async def _report(name: str, check: Callable[[], Awaitable[str]]) -> bool:

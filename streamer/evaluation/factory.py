@@ -3,6 +3,7 @@
 from functools import cache
 
 from streamer.model import Classifier, Driver, Memory, Recipe
+from streamer.model.driver import Adviser
 from streamer.model.reading import Reader, Reading
 from streamer.model.semantic.verifier import Verifier
 from streamer.types import Company, Method, Post
@@ -15,9 +16,9 @@ class Factory:
         self._verifier = verifier
         self._reader = cache(_RememberingReader)
 
-    def driver(self, company: Company, method: Method) -> Driver:
+    def driver(self, company: Company, method: Method, teacher: Adviser | None = None) -> Driver:
         """As the daemon runs it."""
-        driver = Driver(company, Recipe(method, self._verifier))
+        driver = Driver(company, Recipe(method, self._verifier), teacher=teacher)
         driver.classifier.reader = self._reader(company)
         return driver
 

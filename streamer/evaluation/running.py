@@ -20,7 +20,9 @@ from streamer.evaluation.diagnosis import Diagnosis, diagnose
 from streamer.evaluation.factory import Factory
 from streamer.evaluation.scores import Scores, averaged
 from streamer.evaluation.trials import Plan, Trial
+from streamer.model import Watchlist
 from streamer.model.semantic.verifier import Verifier
+from streamer.teacher import Consultant
 
 BINS = 10
 _MOST_WORKERS = 8
@@ -64,6 +66,13 @@ def run_cases(cases: Sequence[Case], plan: Plan, advance: Callable[[float], None
     finally:
         pool.shutdown(cancel_futures=True)
     return [found[case.company.id] for case in cases]
+
+
+def add_teacher(findings: Sequence[Findings], cases: Sequence[Case], plan: Plan, teacher: Consultant) -> None:
+    """With the first seed's labels alone, since each seed would be paid for. One process keeps one cap."""
+    teacher.watch(Watchlist([case.company for case in cases]))
+    for found, case in zip(findings, cases, strict=True):
+        found.scores["teacher"] = Trial(case, plan, 0, Factory(_encoder(plan))).with_teacher(teacher)
 
 
 def _set_up_worker() -> None:

@@ -11,6 +11,7 @@ from streamer.evaluation.cases import Case
 from streamer.evaluation.factory import Factory
 from streamer.evaluation.scores import Scores, score
 from streamer.model import Classifier, Memory
+from streamer.model.driver import Adviser
 from streamer.model.memory import Taught
 from streamer.model.questions import ask
 from streamer.types import Company, Label, Method, Origin, Post, Verdict
@@ -85,16 +86,19 @@ class Trial:
 
     @cached_property
     def one_pass(self) -> dict[Method, list[Verdict]]:
-        """The labels are taught in full. Then each post is judged as it comes, and only afterwards learned from."""
-        verdicts = {}
         methods: tuple[Method, ...] = ("basic", "relatedness", *self._plan.learners)
-        for method in methods:
-            driver = self._factory.driver(self.case.company, method)
-            driver.teach([self._label(post, "given") for post in self.drawn])
-            driver.follow(self.case.stream)
-            said = zip(self._rest, driver.follow(self._rest), strict=True)
-            verdicts[method] = [replace(each, post=post) for post, each in said if post.key in self.case.labels]
-        return verdicts
+        return {method: self._followed(method) for method in methods}
+
+    def with_teacher(self, teacher: Adviser) -> Scores:
+        return self._score(self._followed(self._plan.learners[-1], teacher))
+
+    def _followed(self, method: Method, teacher: Adviser | None = None) -> list[Verdict]:
+        """The labels are taught in full. Then each post is judged as it comes, and only afterwards learned from."""
+        driver = self._factory.driver(self.case.company, method, teacher)
+        driver.teach([self._label(post, "given") for post in self.drawn])
+        driver.follow(self.case.stream)
+        said = zip(self._rest, driver.follow(self._rest), strict=True)
+        return [replace(each, post=post) for post, each in said if post.key in self.case.labels]
 
     def label_curves(self) -> dict[str, dict[int, float]]:
         """Accuracy on posts held out, as labels on the others are added: at random, or as review asks for them."""

@@ -9,6 +9,7 @@ from confluent_kafka import Message
 from msgspec import Struct
 
 from streamer.errors import SettingsError, StoreError
+from streamer.identity import COPY
 from streamer.kafka.clients import Offsets, place_of
 from streamer.kafka.routing import partition_of
 from streamer.kafka.settings import GroupSettings
@@ -105,7 +106,7 @@ def _restore(db: Connection, row: Row) -> None:
         case "entries":
             entry = msgspec.json.decode(columns["entry"], type=Entry)
             # A labelled entry is in both topics, which are read in no fixed order.
-            same = entries.find(db, row.company, Lookup(set(entry.keys)))
+            same = entries.find(db, row.company, Lookup({key for key in entry.keys if not key.startswith(COPY)}))
             if all(each.version <= entry.version for each in same):
                 for each in same:
                     entries.drop(db, row.company, each)

@@ -28,6 +28,7 @@ from streamer.model.index import Lookup
 from streamer.retrying import keep_trying
 from streamer.sources import Delivery
 from streamer.store import Store
+from streamer.teacher import Consultant
 from streamer.types import Post
 
 log = structlog.get_logger()
@@ -48,8 +49,15 @@ class Worker:
     """An `Engine` that opens a pipeline anew for each term."""
 
     def __init__(
-        self, store: Store, recipe: Recipe, source: GroupSettings, sinks: Sequence[TopicSettings], keep_days: float
+        self,
+        store: Store,
+        recipe: Recipe,
+        source: GroupSettings,
+        sinks: Sequence[TopicSettings],
+        keep_days: float,
+        teacher: Consultant | None,
     ) -> None:
+        self._teacher = teacher
         self._store, self._recipe, self._source, self._sinks, self._keep_days = store, recipe, source, sinks, keep_days
         self._cluster = Cluster(source)
         self._replica = Replica(store, source, recipe.method, prepare_worker(self._cluster, source, sinks, keep_days))
@@ -157,7 +165,10 @@ class Worker:
         routing, journal = self._routing, KafkaJournal(self._replica, self._sinks, term)
         watchlist = await in_thread(self._watchlist)
         try:
-            async with open_pipeline(journal, self._recipe, watchlist) as actors, self._reading(term.starts) as reader:
+            async with (
+                open_pipeline(journal, self._recipe, watchlist, teacher=self._teacher) as actors,
+                self._reading(term.starts) as reader,
+            ):
                 await actors.events.send(Watching(self._source.name, self._source.patience))
                 self._actors = actors
                 self.metrics.watch(actors.metrics)

@@ -1,30 +1,38 @@
 """One company's model: it judges posts, and learns from the stream and from labels."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from hashlib import blake2b
+from types import MappingProxyType
 from zlib import crc32
 
 from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
+from streamer.model.entry import Advice
 from streamer.model.estimate import Estimate
-from streamer.model.examples import condensed, take_back
+from streamer.model.examples import MOST_ANSWERS, MOST_EXAMPLES, condensed, take_back
 from streamer.model.learning import Learned, Observation, learn
-from streamer.model.memory import Memory
+from streamer.model.memory import Memory, Taught
 from streamer.model.paper import Active, Basic, Relatedness
 from streamer.model.profile import basic_profile
 from streamer.model.reading import AUTHOR, Reader, Reading
-from streamer.model.scoring import Opinion, Scorer, ruled
+from streamer.model.scoring import Opinion, Scorer, advised, ruled
 from streamer.model.selection import measures_accuracy
-from streamer.model.semantic.scorer import Semantic
-from streamer.model.semantic.verifier import Verifier, description_of
+from streamer.model.semantic.scorer import Semantic, example_of
+from streamer.model.semantic.verifier import Usage, Verifier, description_of
+from streamer.model.trust import Tally
 from streamer.text import handle_of
 from streamer.types import Company, Label, Method, Post, Verdict
 
 _SMALLEST_WINDOW, _LARGEST_WINDOW = 6, 128
 LABELS_AT_ONCE = 25
 _TOP_WORDS = 50
+_UNTAUGHT, _NO_TALLY = Taught(), Tally()
 _PAPER_METHODS = {"basic": Basic, "relatedness": Relatedness, "active": Active}
+
+Advised = Mapping[str, Advice]
+"""What the teacher has said, by the post's key."""
+NO_ADVICE: Advised = MappingProxyType({})
 
 
 class Recipe(Struct, frozen=True):
@@ -53,6 +61,7 @@ class Statistics(Struct, frozen=True):
     basic_overlap: float | None
     active_overlap: float | None
     profile_size: int
+    teacher: Tally | None = None
 
 
 class Classifier:
@@ -68,18 +77,19 @@ class Classifier:
         rules = ((company.accept_authors, True), (company.reject_authors, False))
         self._author_rules = {AUTHOR + handle_of(name): accepted for names, accepted in rules for name in names}
         self._settings = crc32(msgpack.encode([company, recipe.version]))
-        self._scorer: tuple[object, object, Scorer] | None = None
+        self._scorers: dict[int, tuple[Memory, Scorer]] = {}
 
     @property
     def revision(self) -> int:
-        """Changes with the settings, the model and each label: with whatever makes a user expect a new verdict."""
-        return self._settings ^ self.memory.taught.digest
+        """Changes with the settings, the model, each label and trust in a teacher, which call for new verdicts."""
+        tally = self.memory.tally
+        return self._settings ^ self.memory.taught.digest ^ (crc32(tally.teacher.encode()) if tally.weight else 0)
 
-    def follow(self, posts: Sequence[Post]) -> list[Verdict]:
+    def follow(self, posts: Sequence[Post], advice: Advised = NO_ADVICE) -> list[Verdict]:
         """Judge the next posts of the stream, and learn from each window without a learner's help."""
         verdicts: list[Verdict] = []
         while len(verdicts) < len(posts):
-            verdicts += self.observe(posts[len(verdicts) : len(verdicts) + self.room])
+            verdicts += self.observe(posts[len(verdicts) : len(verdicts) + self.room], advice)
             if not self.room:
                 self.turn()
         return verdicts
@@ -101,10 +111,10 @@ class Classifier:
         """What the learner gets at the next turn."""
         return self.memory.window if self.recipe.learn else ()
 
-    def observe(self, posts: Sequence[Post]) -> list[Verdict]:
+    def observe(self, posts: Sequence[Post], advice: Advised = NO_ADVICE) -> list[Verdict]:
         """Judge at most `room` posts, and add them to the open window."""
         readings = [self.reader.read(post) for post in posts]
-        opinions = self._ruled(readings, self.scorer.follow(readings))
+        opinions = self._ruled(readings, self.scorer.follow(readings), advice)
         verdicts = self._verdicts(posts, opinions)
         seen = [
             Observation(
@@ -116,14 +126,20 @@ class Classifier:
         self.memory = replace(self.memory, window=window, record=record)
         return verdicts
 
-    def judge(self, posts: Sequence[Post]) -> list[Verdict]:
+    def judge(self, posts: Sequence[Post], advice: Advised = NO_ADVICE) -> list[Verdict]:
         """Judge posts without learning from them."""
         readings = [self.reader.read(post) for post in posts]
-        return self._verdicts(posts, self._ruled(readings, self.scorer.score(readings))) if posts else []
+        return self._verdicts(posts, self._ruled(readings, self.scorer.score(readings), advice)) if posts else []
 
-    def rejudge(self, posts: Sequence[Post]) -> list[Verdict]:
+    def preview(self, posts: Sequence[Post]) -> tuple[list[Opinion], list[Opinion]]:
+        """What it makes of them now, and what it would had it never heard a teacher, who must not mark its own work."""
+        readings = [self.reader.read(post) for post in posts]
+        unadvised = self._scorer_for(replace(self.memory, advised=_UNTAUGHT, tally=_NO_TALLY), 1)
+        return self._ruled(readings, self.scorer.follow(readings), {}), unadvised.score(readings)
+
+    def rejudge(self, posts: Sequence[Post], advice: Advised = NO_ADVICE) -> list[Verdict]:
         """Judge posts whose new verdicts take the place of their old ones."""
-        verdicts = self.judge(posts)
+        verdicts = self.judge(posts, advice)
         self.memory = replace(self.memory, record=self.memory.record.rejudged(verdicts))
         return verdicts
 
@@ -131,55 +147,73 @@ class Classifier:
         pairs = zip(posts, opinions, strict=True)
         return [Verdict(self.company.id, post, said.probability, said.evidence) for post, said in pairs]
 
-    def _ruled(self, readings: Sequence[Reading], opinions: list[Opinion]) -> list[Opinion]:
+    def _ruled(self, readings: Sequence[Reading], opinions: list[Opinion], advice: Advised) -> list[Opinion]:
+        """A rule on the author comes before the teacher, who comes before the model."""
+        tally = self.memory.tally
+        for row, reading in enumerate(readings if advice and tally.weight else ()):
+            if (said := advice.get(reading.post.key)) and said.teacher == tally.teacher and said.related is not None:
+                opinions[row] = advised(said, tally.checks.agreement, opinions[row].votes)
         for row, reading in enumerate(readings if self._author_rules else ()):
             for author in reading.terms.keys() & self._author_rules.keys():
                 opinions[row] = ruled(reading.terms[author], accepted=self._author_rules[author])
         return opinions
 
-    def teach(self, labels: Sequence[Label]) -> None:
+    def teach(self, labels: Sequence[Label], advice: Advised = NO_ADVICE) -> None:
         for start in range(0, len(labels), LABELS_AT_ONCE):
-            self._teach(labels[start : start + LABELS_AT_ONCE])
+            some, memory = labels[start : start + LABELS_AT_ONCE], self.memory
+            drawn = [label.post for label in some if label.related is not None and measures_accuracy(label.origin)]
+            answers = {label.post.key: label.related for label in some}
+            record = memory.record.labelled(answers, self.judge(drawn, advice), memory.taught.labels)
+            self.memory = replace(memory, taught=self._with(memory.taught, some, MOST_EXAMPLES), record=record)
 
-    def _teach(self, labels: Sequence[Label]) -> None:
+    def advise(self, answers: Sequence[Label]) -> None:
+        """Learn the teacher's answers, which measure nothing."""
+        if answers:
+            self.memory = replace(self.memory, advised=self._with(self.memory.advised, answers, MOST_ANSWERS))
+
+    def _with(self, taught: Taught, labels: Sequence[Label], most: int) -> Taught:
         given = [label for label in labels if label.related is not None]
         readings = [self.reader.read(label.post) for label in given]
-        drawn = self.judge([label.post for label in given if measures_accuracy(label.origin)])  # before it is learned
-        answers = {label.post.key: label.related for label in labels}
-        record = self.memory.record.labelled(answers, drawn, self.memory.taught.labels)
-
         changes = [(label, reading.terms, 1) for label, reading in zip(given, readings, strict=True)]
-        examples = {each.key: each for each in self.memory.taught.examples}
-        new = iter(self.scorer.examples(given, readings) if isinstance(self.scorer, Semantic) else ())
+        examples = {each.key: each for each in taught.examples}
+        new = map(example_of, given, readings, self.usages(readings))
         for label in labels:
             if old := label.replaces:
                 changes.append((old, terms := self.reader.read(old.post).terms, -1))
                 take_back(examples, label.post.key, bool(old.related), terms)
             if label.related is not None and (example := next(new, None)):
                 examples[example.key] = example
-        taught = self.memory.taught.count(changes, condensed(list(examples.values())))
-        self.memory = replace(self.memory, taught=taught, record=record)
+        return taught.count(changes, condensed(list(examples.values()), most))
 
-    def forget(self, posts: Sequence[Post], labels: Sequence[Label] = ()) -> None:
-        """Drop all that could give away the text of these posts of the stream, and of these labels."""
-        self.memory = self.memory.unseen({post.key: self.reader.read(post).terms for post in posts})
-        if labels:
-            terms = {label.post.key: self.reader.read(label.post).terms for label in labels}
-            taught = self.memory.taught.unquoted(terms, [bool(label.related) for label in labels])
-            self.memory = replace(self.memory, taught=taught)
+    def usages(self, readings: Sequence[Reading]) -> list[Usage]:
+        """Empty for a method that has no verifier."""
+        verifier = self.recipe.verifier if self.recipe.method == "semantic" else None
+        return verifier.read(description_of(self.company), readings) if verifier and readings else []
+
+    def forget(self, posts: Sequence[Post], labels: Sequence[Label] = (), answers: Sequence[Label] = ()) -> None:
+        """Drop all that could give away the text of these posts of the stream, labels and answers of the teacher."""
+
+        def unquoted(taught: Taught, some: Sequence[Label]) -> Taught:
+            terms = {label.post.key: self.reader.read(label.post).terms for label in some}
+            return taught.unquoted(terms, [bool(label.related) for label in some]) if some else taught
+
+        memory = self.memory.unseen({post.key: self.reader.read(post).terms for post in posts})
+        self.memory = replace(memory, taught=unquoted(memory.taught, labels), advised=unquoted(memory.advised, answers))
 
     @property
     def scorer(self) -> Scorer:
-        memory = self.memory
-        if not self._scorer or self._scorer[0] is not memory.learned or self._scorer[1] is not memory.taught:
-            self._scorer = memory.learned, memory.taught, self._fit()
-        return self._scorer[2]
+        return self._scorer_for(self.memory, 0)
 
-    def _fit(self) -> Scorer:
+    def _scorer_for(self, memory: Memory, slot: int) -> Scorer:
+        if not ((kept := self._scorers.get(slot)) and kept[0].scores_as(memory)):
+            kept = self._scorers[slot] = memory, self._fit(memory)
+        return kept[1]
+
+    def _fit(self, memory: Memory) -> Scorer:
         if self.recipe.method != "semantic":
-            return _PAPER_METHODS[self.recipe.method](self.basic, self.memory)
+            return _PAPER_METHODS[self.recipe.method](self.basic, memory)
         assert self.recipe.verifier, "the semantic method needs a verifier"
-        return Semantic(self.recipe.verifier, description_of(self.company), self.basic, self.memory)
+        return Semantic(self.recipe.verifier, description_of(self.company), self.basic, memory)
 
     def statistics(self) -> Statistics:
         memory, scorer = self.memory, self.scorer
@@ -192,4 +226,5 @@ class Classifier:
             basic_overlap=sum(word in self.basic for word in top) / len(top) if top else None,
             active_overlap=sum(map(scorer.weighs, top)) / len(top) if top else None,
             profile_size=len(self.basic.keys() | memory.learned.deviations.keys() | memory.taught.posts_with.keys()),
+            teacher=memory.tally if memory.tally.teacher else None,
         )

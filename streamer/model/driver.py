@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Sequence
-from typing import TypeVar, cast
+from typing import Protocol, TypeVar, cast
 
 from msgspec.structs import replace
 
@@ -10,26 +10,37 @@ from streamer.errors import StreamerError
 from streamer.identity import keyed
 from streamer.model.classifier import Recipe
 from streamer.model.entry import Entry
-from streamer.model.events import Event, Observe, Teach, arrival_times
+from streamer.model.events import Consult, Counsel, Event, Observe, Steps, Teach, arrival_times
 from streamer.model.index import Lookup
 from streamer.model.journal import Journal, MemoryJournal
 from streamer.model.loading import load, read_saved
-from streamer.model.state import Applied, Steps, lookup_for
+from streamer.model.state import Applied, lookup_for
 from streamer.types import Company, Label, Post, Verdict
 
 T = TypeVar("T")
 
 
+class Adviser(Protocol):
+    @property
+    def name(self) -> str: ...
+
+    def consult_blocking(self, consult: Consult) -> Counsel: ...
+
+
 class Driver:
-    def __init__(self, company: Company, recipe: Recipe, journal: Journal | None = None) -> None:
+    def __init__(
+        self, company: Company, recipe: Recipe, journal: Journal | None = None, teacher: Adviser | None = None
+    ) -> None:
+        self._teacher = teacher
         self._id, self._journal = company.id, journal or MemoryJournal()
         self._state, _ = self._run(load(read_saved(self._journal, company, recipe), company, recipe))
         self.classifier = self._state.classifier
 
     def send(self, events: Sequence[Event]) -> Applied:
         """Returns once the journal has the changes."""
-        known = self._journal.find(self._id, lookup_for(events))
-        applied = self._run(self._state.apply(events, known, time.time()))
+        teacher = self._teacher.name if self._teacher else ""
+        known = self._journal.find(self._id, lookup_for(events, teacher))
+        applied = self._run(self._state.apply(events, known, time.time(), teacher))
         self._journal.commit([applied.changes], {})
         return applied
 
@@ -50,11 +61,13 @@ class Driver:
         return self._state.judge(posts, self._journal.find(self._id, Lookup.of(posts)))
 
     def _run(self, steps: Steps[T]) -> T:
+        answer = None
         while True:
             try:
-                step = next(steps)
+                step = steps.send(answer)
             except StopIteration as end:
                 return cast("T", end.value)
+            answer = self._teacher.consult_blocking(step) if self._teacher and isinstance(step, Consult) else None
             if step == "turn":
                 self.classifier.turn()
 

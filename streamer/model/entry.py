@@ -1,6 +1,6 @@
 """All that a company keeps about one post, the verdict that stands, and what sinks are told of it."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from msgspec import Struct
 
@@ -11,6 +11,23 @@ from streamer.types import CERTAIN, Evidence, Label, Origin, Post, Verdict
 class Answer(Struct, frozen=True, array_like=True, gc=False):
     probability: float
     related: bool
+
+
+class Advice(Struct, frozen=True, omit_defaults=True, gc=False):
+    """What the teacher has said of a post."""
+
+    teacher: str
+    related: bool | None
+    """None if its reply made no sense."""
+    reason: str
+    local: float
+    """The probability that streamer gave the post by itself."""
+    copied: bool = False
+    """Whether it was said of a copy of this post."""
+
+    @property
+    def disputes(self) -> bool:
+        return self.related is not None and self.related != (self.local >= 0.5)
 
 
 class Entry(Struct, frozen=True, omit_defaults=True, gc=False):
@@ -36,6 +53,9 @@ class Entry(Struct, frozen=True, omit_defaults=True, gc=False):
     """Of its label, even after that has been taken back."""
     question: Origin | None = None
     """Why streamer has asked about it, if it has."""
+    offered: str = ""
+    """The teacher that has had its chance to be asked about it."""
+    advice: Advice | None = None
     answers: tuple[Answer, ...] = ()
     """Each that has been published, oldest first."""
     untaught: bool = False
@@ -54,9 +74,20 @@ class Entry(Struct, frozen=True, omit_defaults=True, gc=False):
         return not (self.arrived or self.label)
 
     @property
+    def is_asked(self) -> bool:
+        """Whether the teacher was asked about this very post."""
+        return bool(self.advice and not self.advice.copied)
+
+    @property
     def quotes(self) -> str | None:
         """The key of the labelled post whose text is in the evidence."""
         return next((each.key for each in self.evidence if each.key), None)
+
+    def as_taught(self, company: str) -> Label | None:
+        """The teacher's answer, if the model is to learn from it."""
+        if self.label or not (self.post and self.advice and self.is_asked) or self.advice.related is None:
+            return None
+        return Label(company, self.post, self.advice.related, "model")
 
     def takes(self, answer: bool | None) -> bool:
         """Whether a label with this answer would change it."""
@@ -75,6 +106,11 @@ class Entry(Struct, frozen=True, omit_defaults=True, gc=False):
         related = bool(self.label.related)
         said = Evidence("label", f"labelled {'related' if related else 'unrelated'}", CERTAIN if related else -CERTAIN)
         return Verdict(verdict.company, verdict.post, float(related), (said,))
+
+
+def advice_in(entries: Iterable[Entry]) -> dict[str, Advice]:
+    """By the key of each one's post."""
+    return {each.post.key: each.advice for each in entries if each.advice and each.post}
 
 
 class Published(Struct, frozen=True):

@@ -2,12 +2,17 @@
 
 import threading
 import time
+from collections.abc import Generator
+from typing import Any, Literal, TypeAlias, TypeVar
 
 from msgspec import Struct
 
 from streamer.model.classifier import Statistics
 from streamer.model.entry import Entry
-from streamer.types import Label, Origin, Post
+from streamer.model.trust import Checks, Tally
+from streamer.types import Company, Label, Origin, Post
+
+T = TypeVar("T")
 
 _clock, _latest = threading.Lock(), [0]
 
@@ -64,6 +69,48 @@ class Expire(Struct, frozen=True, tag=True):
 Event = Observe | Teach | Ask | Rejudge | Delete | Expire
 Command = tuple[str, Event]
 """An event, and the id of the company that it is for."""
+
+
+class Candidate(Struct, frozen=True):
+    """A post that the teacher could be asked about."""
+
+    key: str
+    post: Post
+    log_odds: float
+    followers: float
+    """About how many recent posts were like it, and in doubt too."""
+    place: int
+    """In its company's stream."""
+    known: bool | None
+    """Its label, or what streamer is sure of without anything that the teacher has taught."""
+    labelled: bool
+
+
+class Consult(Struct, frozen=True):
+    company: Company
+    candidates: list[Candidate]
+    tally: Tally
+
+
+class Reply(Struct, frozen=True):
+    related: bool | None
+    reason: str
+    tokens: int
+
+
+class Counsel(Struct, frozen=True):
+    """The answer to a `Consult`."""
+
+    replies: dict[str, Reply]
+    missed: set[str]
+    """Candidates that were worth asking about, but got no reply."""
+    checked: set[str]
+    """Those that were picked to check the teacher."""
+    others: Checks
+
+
+Steps: TypeAlias = Generator[Literal["turn", "pause"] | Consult, Any, T]
+"""Work that stops on its way: for a full window to be turned, to let others have a go, or for a `Counsel`."""
 
 
 class Changes(Struct, frozen=True):

@@ -12,7 +12,8 @@ from streamer.model.reading import marks_in
 from streamer.text import Terms
 from streamer.types import Origin
 
-MOST_EXAMPLES = 300
+MOST_EXAMPLES, MOST_ANSWERS = 300, 200
+"""Of people's labels, and of the teacher's answers."""
 _MOST_TERMS = 60
 _WORD_VARIANCE = 10
 _OTHER_VARIANCE = 2.5
@@ -29,7 +30,7 @@ class Example(Struct, frozen=True, array_like=True):
     vector: Array
     terms: dict[str, float]
     origin: Origin
-    labels: int = 1
+    labels: float = 1
 
     def unquoted(self) -> "Example":
         return replace(self, key=f"was {self.key} {self.labels}", quote="")
@@ -44,7 +45,7 @@ def term_values(terms: Terms) -> dict[str, float]:
 def take_back(examples: dict[str, Example], key: str, related: bool, terms: Terms) -> None:
     """Take one label out, in place. If it was merged into another's example, that is the one with its terms."""
     if key not in examples:
-        merged = [each for each in examples.values() if each.related == related and (each.labels > 1 or not each.quote)]
+        merged = [e for e in examples.values() if e.related == related and (e.labels > 1 or e.key.startswith("was "))]
         if not merged:
             return
         host = max(merged, key=lambda each: len(each.terms.keys() & terms.keys()))
@@ -56,9 +57,9 @@ def take_back(examples: dict[str, Example], key: str, related: bool, terms: Term
         examples[rest.key] = rest
 
 
-def condensed(examples: Sequence[Example]) -> tuple[Example, ...]:
+def condensed(examples: Sequence[Example], most: int) -> tuple[Example, ...]:
     """Merge examples that are alike and have the same label, until few enough remain. Every label still counts."""
-    if len(examples) <= MOST_EXAMPLES:
+    if len(examples) <= most:
         return tuple(examples)
     kept = dict(enumerate(examples))
     vectors = np.array([each.vector for each in examples], np.float32)
@@ -67,7 +68,7 @@ def condensed(examples: Sequence[Example]) -> tuple[Example, ...]:
     products = vectors @ vectors.T
     distances = np.add.outer(products.diagonal(), products.diagonal()) - 2 * products
     distances[(kinds[:, None] != kinds) | np.eye(len(examples), dtype=bool)] = np.inf
-    while len(kept) > MOST_EXAMPLES:
+    while len(kept) > most:
         costs = distances * (np.outer(sizes, sizes) / np.add.outer(sizes, sizes))
         older, newer = sorted(divmod(int(costs.argmin()), len(examples)))
         kept[newer] = _merged(kept.pop(older), kept[newer])

@@ -35,12 +35,15 @@ class Journal(Protocol):
 
     def labelled(self, company: str) -> list[Entry]: ...
 
+    def advised(self, company: str, most: int) -> list[Entry]:
+        """The latest that the teacher was asked about. Oldest first."""
+
     def latest(self, company: str, most: int) -> list[Entry]:
         """Of those that have a verdict and no label. Oldest first."""
 
 
 class MemoryJournal:
-    """For a run that nobody comes back to. It keeps every label, and each company's latest posts."""
+    """For a run that nobody comes back to. It keeps the latest posts, and all that are labelled or answered."""
 
     horizon: float = _HORIZON
 
@@ -81,6 +84,11 @@ class MemoryJournal:
         with self._lock:
             return [entry for entry in self._companies[company].entries.values() if entry.label]
 
+    def advised(self, company: str, most: int) -> list[Entry]:
+        with self._lock:
+            entries = [each for each in self._companies[company].entries.values() if each.is_asked]
+        return sorted(entries, key=lambda entry: entry.arrived)[-most:]
+
     def latest(self, company: str, most: int) -> list[Entry]:
         with self._lock:
             entries = [each for each in self._companies[company].entries.values() if each.verdict(company)]
@@ -100,11 +108,12 @@ class _Kept:
         self.memory |= changes.memory
         for entry in sorted(changes.entries, key=lambda entry: entry.number):
             self._unname(entry.key)
-            if entry.label or entry.is_empty or entry.number != self._unlabelled.get(entry.key):
+            stays = entry.label or entry.is_asked
+            if stays or entry.is_empty or entry.number != self._unlabelled.get(entry.key):
                 self._unlabelled.pop(entry.key, None)
             if not entry.is_empty:
                 self.entries[entry.key] = entry
-                self._unlabelled |= {} if entry.label else {entry.key: entry.number}
+                self._unlabelled |= {} if stays else {entry.key: entry.number}
                 for name in _names(entry):
                     self.named.setdefault(name, {})[entry.key] = None
         for key in list(islice(self._unlabelled, max(0, len(self._unlabelled) - _HORIZON - _MARGIN))):

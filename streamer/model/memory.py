@@ -14,6 +14,7 @@ from streamer.model.estimate import Record
 from streamer.model.examples import Example, TermMatrix
 from streamer.model.learning import Learned, Observation
 from streamer.model.selection import VOTES
+from streamer.model.trust import Tally
 from streamer.text import Terms
 from streamer.types import Label
 
@@ -92,6 +93,9 @@ class Memory(Struct, frozen=True):
     window: tuple[Observation, ...] = ()
     taught: Taught = Taught()
     record: Record = Record()
+    advised: Taught = Taught()
+    """What the teacher's answers have taught. It is kept apart, since it counts only as far as they are trusted."""
+    tally: Tally = Tally()
 
     @property
     def relatedness(self) -> float:
@@ -104,9 +108,13 @@ class Memory(Struct, frozen=True):
     @property
     def size(self) -> int:
         """About how many bytes a classifier with this memory takes."""
-        learned, taught = self.learned, self.taught
-        terms, posts = len(learned.words.terms) + len(taught.words.terms), len(self.closed) + len(self.window)
-        return 80_000 + 200 * terms + 1500 * posts + 10_000 * len(taught.examples)
+        terms = sum(len(each.words.terms) for each in (self.learned, self.taught, self.advised))
+        examples = len(self.taught.examples) + len(self.advised.examples)
+        return 80_000 + 200 * terms + 1500 * (len(self.closed) + len(self.window)) + 10_000 * examples
+
+    def scores_as(self, other: "Memory") -> bool:
+        same = self.learned is other.learned and self.taught is other.taught and self.advised is other.advised
+        return same and (self.tally is other.tally or self.tally.weight == other.tally.weight)
 
     def unseen(self, posts: Mapping[str, Terms]) -> "Memory":
         """Without these posts of the stream, by key."""

@@ -43,7 +43,7 @@ class Basic:
         for reading in readings:
             terms = reading.terms
             known = [
-                (weights[term], basic[term].source if term in basic else "labels", terms[term], term)
+                (weights[term], basic[term].source if term in basic else self._source(term), terms[term], term)
                 for term in filter(weights.__contains__, terms)
             ]
             guess = sigmoid(self._prior + _damping(known) * sum([reason[0] for reason in known]))
@@ -53,6 +53,9 @@ class Basic:
         return opinions
 
     follow = score
+
+    def _source(self, term: str) -> str:
+        return "labels" if term in self._memory.taught.posts_with else "answers"
 
     def _decide(self, reading: Reading, known: list[Reason]) -> list[Reason]:
         return _damped(known)
@@ -66,15 +69,17 @@ class Relatedness(Basic):
 class Active(Basic):
     def __init__(self, basic: Profile, memory: Memory) -> None:
         super().__init__(basic, memory)
-        self._known = memory.taught.weights | self._known
+        answers = memory.advised.weights if (trust := memory.tally.weight) else {}
+        self._known = {term: trust * each for term, each in answers.items()} | memory.taught.weights | self._known
         self._stream = StreamWords(basic, memory, _STREAM_WEIGHT)
 
     @cached_property
     def profile(self) -> Profile:
-        words = self._memory.taught.words
         labelled = {
-            term: Keyword(each, self._known[term], "labels")
+            term: Keyword(each, self._known[term], self._source(term))
+            for words in (self._memory.advised.words, self._memory.taught.words)
             for term, each in zip(words.terms, words.spellings, strict=True)
+            if term in self._known
         }
         return labelled | self._stream.profile() | super().profile
 

@@ -38,8 +38,8 @@ def changed_parts(before: Memory | None, after: Memory) -> dict[str, bytes]:
     return {name: packed(getattr(after, name)) for name in changed}
 
 
-def are_sound(parts: Mapping[str, bytes]) -> bool:
-    return all(crc32((part := parts.get(name, b""))[:-4]).to_bytes(4) == part[-4:] for name in _PARTS)
+def is_sound(part: bytes | None) -> bool:
+    return part is not None and crc32(memoryview(part)[:-4]).to_bytes(4) == part[-4:]
 
 
 def memory_from(parts: Mapping[str, bytes]) -> Memory:

@@ -5,7 +5,8 @@ from typing import Protocol
 
 from msgspec import Struct
 
-from streamer.model.odds import sigmoid
+from streamer.model.entry import Advice
+from streamer.model.odds import logit, sigmoid
 from streamer.model.profile import Profile
 from streamer.model.reading import Reading, shown
 from streamer.types import CERTAIN, Evidence
@@ -14,6 +15,8 @@ Reason = tuple[float, str, str, str]
 """The weight, kind and text of one piece of evidence, and the term that it is about if any."""
 
 _SHOWN = 8
+_LEAST_ADVISED = 1
+"""The log-odds that the teacher's side has at the least, however sure streamer was of the other."""
 
 
 class Opinion(Struct, frozen=True, gc=False):
@@ -61,3 +64,13 @@ def ruled(author: str, *, accepted: bool) -> Opinion:
     text = f"author {author} is always {'accepted' if accepted else 'rejected'}"
     reason = (CERTAIN if accepted else -CERTAIN, "rule", text, "")
     return Opinion(*conclude([reason]), float(accepted), (float(accepted), float(not accepted)))
+
+
+def advised(advice: Advice, agreement: float, votes: tuple[float, float]) -> Opinion:
+    """The teacher decides. The verdict is as sure as its checks have shown it to be, and surer if streamer agrees."""
+    side, local = 1 if advice.related else -1, round(logit(min(max(advice.local, 1e-4), 1 - 1e-4)), 2)
+    total = side * max(_LEAST_ADVISED, logit(min(agreement, 0.98)) + side * local)
+    said = f"{advice.teacher}, a language model, says: {advice.reason or ('related' if side > 0 else 'unrelated')}"
+    evidence = Evidence("teacher", said, round(total - local, 2)), Evidence("other", "streamer's own verdict", local)
+    probability = round(sigmoid(sum(each.weight for each in evidence)), 4)
+    return Opinion(probability, evidence, probability, votes)

@@ -16,7 +16,7 @@ _PICKED = ("given", "volunteered")
 _FAIR_DISPUTES, _FAIR_SKEW = 1.2, 0.5
 """In log-odds, how far picked labels can be from a fair sample before they reach half as far."""
 
-VOTES: dict[Origin, float] = {"random": 1, "given": 1, "asked": 0.25, "volunteered": 0}
+VOTES: dict[Origin, float] = {"random": 1, "given": 1, "asked": 0.25, "volunteered": 0, "model": 0.25}
 """What a label says about relatedness in the paper's methods, which take labels given beforehand as a fair sample."""
 
 

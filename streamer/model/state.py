@@ -1,20 +1,21 @@
 """One company's state machine. Events go in and changes come out; it is synchronous, and reads and writes nothing."""
 
 import traceback
-from collections.abc import Callable, Generator, Iterable, Iterator, Sequence
-from itertools import groupby
-from typing import Any, Literal, TypeAlias, TypeVar, cast
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import chain, groupby
+from typing import TypeVar, cast
 
 from msgspec import Struct
 from msgspec.structs import replace
 
-from streamer.identity import keyed
+from streamer.identity import copy_key, keyed
 from streamer.model.classifier import LABELS_AT_ONCE, Classifier, Statistics
+from streamer.model.consulting import CHECKED_LABELS, compare, consult
 from streamer.model.entry import Entry
-from streamer.model.events import Ask, Changes, Delete, Event, Expire, Observe, Rejudge, Teach
+from streamer.model.events import Ask, Changes, Delete, Event, Expire, Observe, Rejudge, Steps, Teach
 from streamer.model.index import Index, Lookup
 from streamer.model.memory import Memory
-from streamer.model.parts import changed_parts
+from streamer.model.parts import changed_parts, packed
 from streamer.model.transaction import Transaction
 from streamer.types import Label, Post, Verdict
 
@@ -23,10 +24,8 @@ T = TypeVar("T")
 SAVED_EVERY = 32
 """Learned state is saved after so many posts. Loading reads those since then again, from the journal."""
 _JUDGED_AT_ONCE = 128
-
-Step = Literal["turn", "pause"]
-"""What the machine stops for: its classifier's window is full and must be turned, or others may have a go."""
-Steps: TypeAlias = Generator[Step, Any, T]
+_OFFERED_AT_ONCE = 32
+"""Posts that go to the teacher together. Its answers on these are learned before the next are weighed."""
 
 
 class Applied(Struct, frozen=True):
@@ -37,12 +36,14 @@ class Applied(Struct, frozen=True):
     """Tracebacks. What failed waits in its entry, and the rest has been done."""
 
 
-def lookup_for(events: Iterable[Event]) -> Lookup:
+def lookup_for(events: Iterable[Event], teacher: str) -> Lookup:
     """The entries that `apply` needs."""
     lookup = Lookup()
     for event in events:
         if isinstance(event, Observe | Teach):
             lookup.add(post := keyed(event.post if isinstance(event, Observe) else event.label.post))
+            if teacher:
+                lookup.keys.add(copy_key(post, teacher))
             if isinstance(event, Teach) and event.label.related is None:
                 lookup.quoted.add(post.key)
         else:
@@ -60,21 +61,23 @@ class CompanyState:
 
     def judge(self, posts: Sequence[Post], known: Iterable[Entry]) -> list[Verdict]:
         """Changes nothing."""
-        index, verdicts = Index(known), self.classifier.judge(posts)
-        entries = map(index.of_post, posts)
+        entries = list(map(Index(known).of_post, posts))
+        advice = {post.key: entry.advice for post, entry in zip(posts, entries, strict=True) if entry and entry.advice}
+        verdicts = self.classifier.judge(posts, advice)
         return [entry.overruled(each) if entry else each for entry, each in zip(entries, verdicts, strict=True)]
 
-    def apply(self, events: Sequence[Event], known: Iterable[Entry], now: float) -> Steps[Applied]:
-        work, self._only_followed = Transaction(self._id, known, now), True
+    def apply(self, events: Sequence[Event], known: Iterable[Entry], now: float, teacher: str = "") -> Steps[Applied]:
+        """With the name of a `teacher`, posts are offered to it."""
+        work, self._only_followed = Transaction(self._id, known, now, teacher), True
         for kind, run in groupby(events, type):
             if kind is Observe:
-                yield from self._judge(work, (self._observe(work, e) for e in cast("Iterator[Observe]", run)))
+                yield from self._judge(work, (self._observe(work, e) for e in cast("Iterator[Observe]", run)), teacher)
             elif kind is Rejudge:
-                yield from self._judge(work, (self._rejudge(work, e.key) for e in cast("Iterator[Rejudge]", run)))
+                yield from self._judge(work, (self._rejudge(work, e.key) for e in cast("Iterator[Rejudge]", run)), "")
             elif kind is Teach:
                 labels = [each.label for each in cast("Iterator[Teach]", run)]
                 for start in range(0, len(labels), LABELS_AT_ONCE):
-                    self._teach(work, labels[start : start + LABELS_AT_ONCE])
+                    yield from self._teach(work, labels[start : start + LABELS_AT_ONCE])
                     if start + LABELS_AT_ONCE < len(labels):
                         yield "pause"
             elif kind is Ask:
@@ -96,15 +99,14 @@ class CompanyState:
             entry = work.update(entry, aliases=(*entry.aliases, *aliases))
         if entry.post and not entry.arrived:
             return work.update(entry, post=post, arrived=event.arrived)
-        stale = (
-            event.renew and entry.verdict(self._id) and not entry.label and entry.revision != self.classifier.revision
-        )
-        return entry if stale else None
+        is_stale = entry.revision != self.classifier.revision or work.teacher not in ("", entry.offered)
+        return entry if event.renew and is_stale and entry.verdict(self._id) and not entry.label else None
 
     def _is_forgotten(self, entry: Entry) -> bool:
         """Decided here, since when a journal really lets go depends on how the stream was cut into batches."""
         memory = self.classifier.memory
-        return not entry.label and 0 < entry.number <= memory.record.posts - len(memory.window) - self._horizon
+        is_old = 0 < entry.number <= memory.record.posts - len(memory.window) - self._horizon
+        return is_old and not (entry.label or entry.is_asked)
 
     def _rejudge(self, work: Transaction, key: str) -> Entry | None:
         self._only_followed = False
@@ -116,24 +118,38 @@ class CompanyState:
         # Judging a labelled post would only give its label back, and an undo has to show the model's own verdict.
         return entry if entry.arrived and (entry.probability is None or not entry.label) else None
 
-    def _judge(self, work: Transaction, entries: Iterable[Entry | None]) -> Steps[None]:
+    def _judge(self, work: Transaction, entries: Iterable[Entry | None], teacher: str) -> Steps[None]:
         """New posts join the stream's window. The others are judged by the model as it is at their place among them."""
-        new, others = list[Entry](), dict[str, Entry]()
-        for entry in filter(None, entries):
-            if entry.probability is None and not entry.label and entry.key not in others:
-                new.append(entry)
-            others[entry.key] = entry
-            if len(new) == self.classifier.room or len(others) == len(new) + _JUDGED_AT_ONCE:
+        new, others, most = list[Entry](), dict[str, Entry](), _OFFERED_AT_ONCE if teacher else _JUDGED_AT_ONCE
+        for entry in chain(filter(None, entries), [None]):
+            if entry:
+                if entry.probability is None and not entry.label and entry.key not in others:
+                    new.append(entry)
+                others[entry.key] = entry
+            if not entry or len(new) == self.classifier.room or len(others) >= most:
+                if teacher:
+                    yield from self._consult(work, [key for key in others if not work.entries[key].label])
                 self._follow(work, new, others)
                 work.note_results()
                 new, others = [], {}
-                yield "pause" if self.classifier.room else "turn"
-        self._follow(work, new, others)
+                if entry:
+                    yield "pause" if self.classifier.room else "turn"
+
+    def _consult(self, work: Transaction, keys: Sequence[str]) -> Steps[None]:
+        """A post that makes this fail also fails when it is judged, and is dealt with there."""
+        memory = self.classifier.memory
+        entries = [entry for key in keys if (entry := work.entries[key]).post and entry.offered != work.teacher]
+        try:
+            yield from consult(self.classifier, work, entries)
+        except Exception:
+            self.classifier.memory = memory
+            work.faults.append(traceback.format_exc())
+        self._only_followed &= self.classifier.memory.advised is memory.advised
 
     def _follow(self, work: Transaction, new: list[Entry], everyone: dict[str, Entry]) -> None:
         def observe(entries: Sequence[Entry]) -> None:
             first = self.classifier.memory.record.posts + 1
-            verdicts = self.classifier.observe([entry.post for entry in entries if entry.post])
+            verdicts = self.classifier.observe([entry.post for entry in entries if entry.post], work.advice(entries))
             for number, (entry, verdict) in enumerate(zip(entries, verdicts, strict=True), first):
                 self._judged(work, entry.key, verdict, number=number)
 
@@ -145,8 +161,9 @@ class CompanyState:
 
     def _renew(self, work: Transaction, keys: Sequence[str]) -> None:
         def rejudge(some: Sequence[str]) -> None:
-            posts = [post for key in some if (post := work.entries[key].post)]
-            for key, verdict in zip(some, self.classifier.rejudge(posts), strict=True):
+            entries = [work.entries[key] for key in some]
+            verdicts = self.classifier.rejudge([each.post for each in entries if each.post], work.advice(entries))
+            for key, verdict in zip(some, verdicts, strict=True):
                 self._judged(work, key, verdict)
 
         self._only_followed &= not keys
@@ -160,7 +177,7 @@ class CompanyState:
             entry, revision=self.classifier.revision, due=entry.due if entry.untaught else None, **said, **fields
         )
 
-    def _teach(self, work: Transaction, labels: Sequence[Label]) -> None:
+    def _teach(self, work: Transaction, labels: Sequence[Label]) -> Steps[None]:
         pairs, undone = [], []
         for label in labels:
             post = keyed(replace(label.post, label=None))
@@ -178,9 +195,13 @@ class CompanyState:
                 # The stored post has what a file of labels may leave out, such as the author.
                 taught = entry.label.post if entry.label else replace(entry.post, label=None, extra={})
                 new = Label(self._id, taught, label.related, origin)
+                self._isolating(work, lambda both: compare(self.classifier, *both[0]), [(entry, new)])
                 pairs.append((entry.key, replace(new, replaces=None if entry.untaught else entry.label)))
                 work.update(entry, label=None if label.related is None else new, origin=origin, untaught=False)
                 undone += [entry.key] * (label.related is None)
+        if work.teacher:  # before they are learned, so that streamer's own verdict is still its own
+            early = [key for key, label in pairs if label.related is not None and not work.entries[key].arrived]
+            yield from self._consult(work, early[: max(0, CHECKED_LABELS - self.classifier.memory.tally.labels)])
         self._learn(work, pairs)
         bare = [entry for key in dict.fromkeys(undone) if not (entry := work.entries[key]).label]
         work.unquote({key for entry in bare for key in entry.keys}, "like a post whose label has been taken back")
@@ -188,7 +209,7 @@ class CompanyState:
 
     def _learn(self, work: Transaction, pairs: Sequence[tuple[str, Label]]) -> None:
         def teach(some: Sequence[tuple[str, Label]]) -> None:
-            self.classifier.teach([label for _, label in some])
+            self.classifier.teach([label for _, label in some], work.advice(work.entries[key] for key, _ in some))
             for key, _ in some:
                 work.update(work.entries[key], untaught=False, due=None)
 
@@ -204,11 +225,12 @@ class CompanyState:
                 work.update(entry, question=event.origin)
 
     def _erase(self, work: Transaction, events: Sequence[Delete | Expire]) -> None:
-        followed, labels, quoted = [], [], set[str]()
+        followed, labels, answers, quoted = [], [], list[Label](), set[str]()
         for event in events:
             if not (entry := work.about(event.key)):
                 continue
             followed += [entry.post] if entry.post and entry.number else []
+            answers += filter(None, [entry.as_taught(self._id)])
             label, kept = entry.label, Entry(entry.key, aliases=entry.aliases, origin=entry.origin)
             if isinstance(event, Expire):
                 kept = replace(kept, post=entry.post and label and label.post, untaught=entry.untaught, due=entry.due)
@@ -219,9 +241,9 @@ class CompanyState:
                 quoted.update(entry.keys)
             work.update(kept, label=label)
         work.unquote(quoted, "like a labelled post that has been deleted")
-        if followed or labels:
+        if followed or labels or answers:
             self._only_followed = False
-            self.classifier.forget(followed, labels)
+            self.classifier.forget(followed, labels, answers)
 
     def _isolating(self, work: Transaction, do: Callable[[Sequence[T]], None], items: Sequence[T]) -> list[T]:
         """The items on which the work fails. A failure is undone, so one bad post holds up no other."""
@@ -247,4 +269,6 @@ class CompanyState:
         if not (self._saved and self._only_followed and memory.record.posts < self._saved.record.posts + SAVED_EVERY):
             changes.memory.update(changed_parts(self._saved, memory))
             self._saved = memory
+        elif memory.tally is not self._saved.tally:
+            changes.memory["tally"], self._saved = packed(memory.tally), replace(self._saved, tally=memory.tally)
         return changes

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from msgspec.structs import replace
 
-from streamer.model.entry import Answer, Entry
+from streamer.model.entry import Advice, Answer, Entry, advice_in
 from streamer.model.events import Changes
 from streamer.model.index import Index
 from streamer.types import Evidence
@@ -14,9 +14,9 @@ _LONGEST_RETRY = 600
 
 
 class Transaction(Index):
-    def __init__(self, company: str, known: Iterable[Entry], now: float) -> None:
+    def __init__(self, company: str, known: Iterable[Entry], now: float, teacher: str) -> None:
         super().__init__(known)
-        self.company, self.now, self._before = company, now, dict(self.entries)
+        self.company, self.now, self.teacher, self._before = company, now, teacher, dict(self.entries)
         self.faults: list[str] = []
         self.results: list[list[Entry]] = []
         self._found: list[list[str]] = []
@@ -38,6 +38,9 @@ class Transaction(Index):
         """As the events so far have left their entries, which later events may change again."""
         self.results += [[self.entries[key] for key in keys] for keys in self._found]
         self._found.clear()
+
+    def advice(self, entries: Iterable[Entry]) -> dict[str, Advice]:
+        return advice_in(self.entries[each.key] for each in entries)
 
     def delay(self, key: str) -> None:
         attempts = self.entries[key].attempts

@@ -14,6 +14,7 @@ SOURCES = {
     "keyword": "Your keywords",
     "stream": "Learned from the stream",
     "labels": "Learned from labels",
+    "answers": "Learned from the teacher",
     "name": "Name",
     "description": "Description",
     "category": "Category",
@@ -24,7 +25,7 @@ SOURCES = {
     "wordnet": "WordNet",
     "other_senses": "Other senses of the name",
 }
-LEARNED = ("stream", "labels")
+LEARNED = ("stream", "labels", "answers")
 
 _RECENT = 900
 _FEWEST_POSTS = 30

@@ -9,6 +9,7 @@ from streamer.formats import open_output
 from streamer.library import recipe_for
 from streamer.model import Command, Driver, Entry, Recipe, Router, Watchlist
 from streamer.model.driver import by_company
+from streamer.model.entry import advice_in
 from streamer.model.events import Ask, Teach
 from streamer.model.index import Index, Lookup
 from streamer.model.questions import Question, ask
@@ -60,9 +61,10 @@ class Service:
 
     def questions(self, company: Company, count: int, without: Collection[str] = ()) -> list[Question]:
         """`without` holds the keys of posts that have been skipped, or are waiting to be asked."""
-        if not (candidates := [post for post in self.store.browsing.candidates(company.id) if post.key not in without]):
+        entries = self.store.browsing.candidates(company.id)
+        if not (posts := [each.post for each in entries if each.post and each.post.key not in without]):
             return []
-        questions = ask(self.model(company).classifier, candidates, count)
+        questions = ask(self.model(company).classifier, posts, count, advice_in(entries))
         self.send([(company.id, Ask(each.verdict.post.key, each.origin)) for each in questions])
         return questions
 

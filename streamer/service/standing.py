@@ -2,12 +2,15 @@
 
 import math
 import time
+from collections.abc import Sequence
 from datetime import UTC, datetime
+from statistics import mode
 
 from msgspec import Struct
 
 from streamer.model import Statistics
 from streamer.model.estimate import Estimate
+from streamer.model.trust import Tally
 from streamer.service.service import Service
 from streamer.store import Selection, Store, Stored
 from streamer.store.browsing import DAYS
@@ -29,6 +32,7 @@ class Standing(Struct, frozen=True):
     related: int
     labels: int
     estimate: Estimate | None
+    teacher: Tally | None
 
     @property
     def need(self) -> float:
@@ -65,7 +69,16 @@ def standing(store: Store, company: Company) -> Standing:
 
 def _standing(company: Company, totals: dict[str, tuple[int, int]], statistics: dict[str, Statistics]) -> Standing:
     known, (posts, related) = statistics.get(company.id), totals.get(company.id, (0, 0))
-    return Standing(company, posts, related, known.labels if known else 0, known.estimate if known else None)
+    labels, estimate, teacher = (known.labels, known.estimate, known.teacher) if known else (0, None, None)
+    return Standing(company, posts, related, labels, estimate, teacher)
+
+
+def teacher_of(rows: Sequence[Standing]) -> Tally | None:
+    """The dealings of all these companies with the teacher that most have had."""
+    tallies = [each.teacher for each in rows if each.teacher]
+    if not (name := mode([each.teacher for each in tallies] or [""])):
+        return None
+    return sum((each for each in tallies if each.teacher == name), Tally(name))
 
 
 def _names(company: Company) -> str:

@@ -9,9 +9,9 @@ from weakref import WeakKeyDictionary
 from streamer.errors import ServiceError
 from streamer.formats.services.bluesky import from_view
 from streamer.formats.services.parts import optional
-from streamer.http import Refused, Service, open_service, secret
+from streamer.http import Refused, Service, explained, open_service, secret
 from streamer.sources.base import Outlet
-from streamer.sources.polling import PolledSource, explained, languages, readable, terms
+from streamer.sources.polling import PolledSource, languages, readable, terms
 from streamer.sources.sweeping import Mark, Page, Place, Search, moment, poll_forever, sweep
 from streamer.types import Company
 

@@ -9,9 +9,9 @@ from urllib.parse import quote
 from streamer.errors import ServiceError
 from streamer.formats.services.mastodon import from_status
 from streamer.formats.services.parts import optional
-from streamer.http import Refused, Service, open_service, secret
+from streamer.http import Refused, Service, explained, open_service, secret
 from streamer.sources.base import Outlet
-from streamer.sources.polling import PolledSource, explained, readable, terms
+from streamer.sources.polling import PolledSource, readable, terms
 from streamer.sources.sweeping import Mark, Page, Place, Search, moment, poll_forever, sweep
 from streamer.types import Company, Post
 

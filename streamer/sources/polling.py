@@ -8,8 +8,7 @@ from typing import Annotated, Any
 from msgspec import Meta
 
 from streamer.errors import InputError, ServiceError
-from streamer.formats.services.parts import items, optional
-from streamer.http import Refused, Seconds, check_url
+from streamer.http import Refused, Seconds, check_url, explained
 from streamer.sources.base import Outlet, Source
 from streamer.text import language_of
 from streamer.types import Company, Post
@@ -64,17 +63,6 @@ class Round:
     def finish(self) -> None:
         if self._error:
             raise ServiceError(str(self._error), max(self._error.retry_after, self._pause))
-
-
-def explained(error: ServiceError) -> ServiceError:
-    """With the service's own words, if it gave any."""
-    if not isinstance(error, Refused):
-        return error
-    body = error.body
-    places = [(each, "message") for each in items(body, "errors")] + [(body, k) for k in ("detail", "message", "error")]
-    said = next(filter(None, (optional(str, *place) for place in places)), None)
-    message = f"{error}: {' '.join(said.split())[:200]}" if said else str(error)
-    return ServiceError(message + "; check the credentials" * (error.status == 401), error.retry_after)
 
 
 def terms(company: Company) -> list[str]:

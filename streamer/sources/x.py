@@ -13,10 +13,10 @@ from msgspec.structs import replace
 from streamer.errors import ServiceError
 from streamer.formats.services.parts import items, optional
 from streamer.formats.services.x import Page
-from streamer.http import Refused, Service, Unreachable, open_service, secret
+from streamer.http import Refused, Service, Unreachable, explained, open_service, secret
 from streamer.sources.base import Outlet
 from streamer.sources.budget import DAY, SMALLEST_PAGE, Budget, Spending
-from streamer.sources.polling import PolledSource, Round, explained, languages, readable, terms
+from streamer.sources.polling import PolledSource, Round, languages, readable, terms
 from streamer.types import Company
 
 _PATH = "/2/tweets/search/recent"

@@ -8,11 +8,12 @@ from typing import Literal
 
 from msgspec import Struct
 
+from streamer.model import Entry
 from streamer.model.questions import MOST_CANDIDATES
 from streamer.store.database import Database
 from streamer.store.entries import entry_from, post_from
 from streamer.text import plain
-from streamer.types import Post, Verdict
+from streamer.types import Verdict
 
 Only = Literal["all", "related", "unrelated", "doubtful", "labelled"]
 
@@ -84,17 +85,18 @@ class Browsing:
             verdicts = (row.verdict for row in _found(db, selection, 0, _LAST, "ASC"))
             yield from iter(lambda: list(islice(verdicts, _BATCH)), [])
 
-    def candidates(self, company: str) -> list[Post]:
-        """Recent unlabelled posts to ask about: some that were most in doubt, and the rest drawn at random."""
+    def candidates(self, company: str) -> list[Entry]:
+        """Recent unlabelled posts to ask about: some that the teacher disputes, some in doubt, and some at random."""
         query = f"""WITH recent AS (
-                SELECT rowid AS id, draw, probability FROM entries
+                SELECT rowid AS id, draw, probability, advised FROM entries
                 WHERE company = :company AND {_JUDGED} AND NOT labelled ORDER BY arrived DESC LIMIT :recent
-            ) SELECT post FROM entries WHERE rowid IN (SELECT id FROM recent ORDER BY draw LIMIT :most * 3 / 4)
+            ) SELECT post, rest FROM entries WHERE rowid IN (SELECT id FROM recent ORDER BY draw LIMIT :most * 3 / 4)
             OR rowid IN (SELECT id FROM recent ORDER BY abs(probability - 0.5), draw LIMIT :most / 4)
+            OR rowid IN (SELECT id FROM recent WHERE advised = 2 ORDER BY draw LIMIT :most / 10)
             ORDER BY arrived"""
         with self._database.reading() as db:
             rows = db.execute(query, {"company": company, "recent": _RECENT, "most": MOST_CANDIDATES})
-            return [post_from(post) for (post,) in rows]
+            return [entry_from(*row) for row in rows]
 
     def labelled_for(self) -> dict[str, str]:
         """The company that each labelled post was labelled for, by any of the post's keys."""

@@ -63,7 +63,7 @@ def put(db: Connection, entries: Iterable[tuple[str, Entry]]) -> None:
             kept.append(_row(company, entry))
             for alias in entry.aliases:
                 db.execute("INSERT OR IGNORE INTO aliases VALUES (?, ?, ?)", (alias, company, entry.key))
-    db.executemany(f"REPLACE INTO entries VALUES ({', '.join('?' * 12)})", kept)
+    db.executemany(f"REPLACE INTO entries VALUES ({', '.join('?' * 13)})", kept)
 
 
 def drop(db: Connection, company: str, entry: Entry) -> None:
@@ -75,6 +75,7 @@ def drop(db: Connection, company: str, entry: Entry) -> None:
 def _row(company: str, entry: Entry) -> tuple[object, ...]:
     post, verdict = entry.post, entry.verdict(company)
     standing = (verdict.probability, verdict.related) if verdict else (None, None)
-    searched = post and fingerprint(post), entry.arrived, *standing, bool(entry.label), draw_order(entry.key)
+    advised = entry.is_asked * (1 + bool(entry.advice and entry.advice.disputes))
+    searched = post and fingerprint(post), entry.arrived, *standing, bool(entry.label), advised, draw_order(entry.key)
     whole = post and as_json(post), as_json(replace(entry, post=None))
     return company, entry.key, *searched, entry.quotes, entry.due, *whole

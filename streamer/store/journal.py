@@ -44,6 +44,11 @@ class SqliteJournal:
         with self._database.reading() as db:
             return entries.select(db, "company = :company AND labelled ORDER BY rowid", {"company": company})
 
+    def advised(self, company: str, most: int) -> list[Entry]:
+        where = "company = :company AND advised ORDER BY arrived DESC LIMIT :most"
+        with self._database.reading() as db:
+            return entries.select(db, where, {"company": company, "most": most})[::-1]
+
     def latest(self, company: str, most: int) -> list[Entry]:
         where = "company = :company AND probability IS NOT NULL AND NOT labelled ORDER BY arrived DESC LIMIT :most"
         with self._database.reading() as db:

@@ -33,6 +33,7 @@ CREATE TABLE entries (
     probability REAL,                        -- of the verdict as it stands, and NULL if there is none
     related INTEGER,
     labelled INTEGER NOT NULL,
+    advised INTEGER NOT NULL,                -- 1 if the teacher was asked, and 2 if it disagreed with streamer
     draw INTEGER NOT NULL,                   -- its place in the random draw
     quotes TEXT,
     due REAL,
@@ -44,6 +45,7 @@ CREATE INDEX entries_by_company ON entries (company, arrived);
 CREATE INDEX entries_by_arrival ON entries (arrived);
 CREATE INDEX entries_by_fingerprint ON entries (fingerprint, company);
 CREATE INDEX entries_labelled ON entries (company) WHERE labelled;
+CREATE INDEX entries_advised ON entries (company, arrived) WHERE advised;
 CREATE INDEX entries_quoting ON entries (quotes) WHERE quotes IS NOT NULL;
 CREATE INDEX entries_due ON entries (due) WHERE due IS NOT NULL;
 

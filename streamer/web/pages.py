@@ -9,7 +9,7 @@ from starlette.routing import Route
 
 from streamer.errors import InputError
 from streamer.service.jobs import Upload
-from streamer.service.standing import standing, standings, volume
+from streamer.service.standing import standing, standings, teacher_of, volume
 from streamer.types import Company
 from streamer.web import requests
 from streamer.web.backend import backend_of
@@ -38,7 +38,14 @@ async def overview(request: Request) -> Response:
     rows = await backend.run(lambda: [(each, volume(backend.store, each.company.id)) for each in shown])
     problems = backend.engine.metrics.problems()
     return await page(
-        request, "overview", asked=asked, found=found, rows=rows, size=_COMPANIES_ON_A_PAGE, problems=problems
+        request,
+        "overview",
+        asked=asked,
+        found=found,
+        rows=rows,
+        size=_COMPANIES_ON_A_PAGE,
+        problems=problems,
+        teacher=teacher_of(found),
     )
 
 

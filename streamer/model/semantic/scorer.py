@@ -5,8 +5,9 @@ from collections.abc import Iterator, Sequence
 from functools import cached_property
 
 import numpy as np
+from msgspec.structs import replace
 
-from streamer.model.examples import Example, term_values
+from streamer.model.examples import Example, TermMatrix, term_values
 from streamer.model.memory import LABEL_DOUBT, Memory, Taught
 from streamer.model.odds import logit, sigmoid
 from streamer.model.profile import Keyword, Profile
@@ -29,6 +30,11 @@ class Semantic:
     def __init__(self, verifier: Verifier, description: str, basic: Profile, memory: Memory) -> None:
         self._verifier, self._description, self._basic, self._memory = verifier, description, basic, memory
         self._examples, self._terms = memory.taught.examples, memory.taught.term_matrix
+        if answers := memory.advised.examples if (weight := memory.tally.weight) else ():
+            self._examples += tuple(replace(each, labels=each.labels * weight) for each in answers)
+            self._terms = TermMatrix(self._examples)
+        self._teachers = "answers so far" if answers else "labels"
+        self._others = "other posts that were labelled, or put to the teacher" if answers else "other labelled posts"
         related, unrelated = memory.learned.votes
         relatedness = (related + 2) / (related + unrelated + 4)
         shift = max(-_MOST_SHIFT, min(_MOST_SHIFT, logit(relatedness)))
@@ -37,15 +43,13 @@ class Semantic:
 
     @cached_property
     def profile(self) -> Profile:
-        counts = self._memory.learned.words, self._memory.learned.authors, self._memory.taught.words
+        memory = self._memory
+        counts = memory.learned.words, memory.learned.authors, memory.advised.words, memory.taught.words
         spellings = {term: each for one in counts for term, each in zip(one.terms, one.spellings, strict=True)}
-        labelled = dict(zip(self._terms.columns, self._process.term_weights, strict=True))
-        sources = ("labels", labelled), ("stream", self._words.weights)
-        return {
-            term: Keyword(spellings.get(term, term), weight, source)
-            for source, weights in sources
-            for term, weight in weights.items()
-        } | self._basic
+        taught = zip(self._terms.columns, self._process.term_weights, strict=True)
+        weights = {term: (weight, self._source(term)) for term, weight in taught}
+        weights |= {term: (weight, "stream") for term, weight in self._words.weights.items()}
+        return {term: Keyword(spellings.get(term, term), *each) for term, each in weights.items()} | self._basic
 
     def weighs(self, term: str) -> bool:
         return term in self._basic or term in self._words.weights or term in self._terms.columns
@@ -69,28 +73,14 @@ class Semantic:
             for row, reasons in enumerate(decided)
         ]
 
-    def usages(self, readings: Sequence[Reading]) -> list[Usage]:
+    def _usages(self, readings: Sequence[Reading]) -> list[Usage]:
         return self._verifier.read(self._description, readings) if readings else []
-
-    def examples(self, labels: Sequence[Label], readings: Sequence[Reading]) -> list[Example]:
-        return [
-            Example(
-                label.post.key,
-                _quote(reading),
-                bool(label.related),
-                usage.log_odds,
-                usage.vector,
-                term_values(reading.terms),
-                label.origin,
-            )
-            for label, reading, usage in zip(labels, readings, self.usages(readings), strict=True)
-        ]
 
     def _verified(
         self, readings: Sequence[Reading], known: Sequence[tuple[list[Reason], list[Reason]]], votes: Sequence[int]
     ) -> Iterator[Opinion]:
-        usages, offset = self.usages(readings), self._process.offset
-        share = "the labels and the rest of the stream" if self._examples else "the rest of the stream"
+        usages, offset = self._usages(readings), self._process.offset
+        share = f"the {self._teachers} and the rest of the stream" if self._examples else "the rest of the stream"
         for reading, usage, (keywords, taught), examples, vote in zip(
             readings, usages, known, self._like_examples(usages), votes, strict=True
         ):
@@ -110,7 +100,7 @@ class Semantic:
         nearest = likeness.argmax(1)
         own, totals = shares[np.arange(len(usages)), nearest].tolist(), shares.sum(1).tolist()
         return [
-            [_quoted(self._examples[index], weight), Evidence("examples", "other labelled posts", total - weight)]
+            [_quoted(self._examples[index], weight), Evidence("examples", self._others, total - weight)]
             for index, weight, total in zip(nearest.tolist(), own, totals, strict=True)
         ]
 
@@ -122,7 +112,17 @@ class Semantic:
         if not (shared := list(filter(columns.__contains__, terms))):
             return keywords, []
         values, weights = term_values(terms), self._process.term_weights
-        return keywords, [(values[term] * weights[columns[term]], "labels", terms[term], term) for term in shared]
+        return keywords, [(values[t] * weights[columns[t]], self._source(t), terms[t], t) for t in shared]
+
+    def _source(self, term: str) -> str:
+        memory = self._memory
+        return "labels" if not memory.advised.examples or term in memory.taught.posts_with else "answers"
+
+
+def example_of(label: Label, reading: Reading, usage: Usage) -> Example:
+    """The teacher's are not quoted, since their posts expire as any other does."""
+    quote, terms = _quote(reading) * (label.origin != "model"), term_values(reading.terms)
+    return Example(label.post.key, quote, bool(label.related), usage.log_odds, usage.vector, terms, label.origin)
 
 
 def _listed_weights(basic: Profile, taught: Taught) -> dict[str, float]:
@@ -144,7 +144,8 @@ def _together(hits: list[Reason]) -> list[Reason]:
 
 
 def _quoted(example: Example, weight: float) -> Evidence:
-    text = f"like a post labelled {'related' if example.related else 'unrelated'}"
+    by = "that the teacher called" if example.origin == "model" else "labelled"
+    text = f"like a post {by} {'related' if example.related else 'unrelated'}"
     if not example.quote:
         return Evidence("example", text, weight)
     return Evidence("example", f"{text}: {example.quote}", weight, example.key)
