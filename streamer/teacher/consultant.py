@@ -94,16 +94,29 @@ class Consultant:
 
         async def once() -> Counsel:
             async with self.connected():
-                return await self.consult(consult, math.inf)
+                return await self._ask_all(consult.company, checked, doubted, math.inf)
 
+        checked, doubted = self._choose(consult)
+        if not (checked or doubted):
+            return Counsel({}, set(), set(), self._others(consult.company))
         with ThreadPoolExecutor(1) as thread:
             return thread.submit(trio.run, once).result()
 
     async def consult(self, consult: Consult, deadline: float) -> Counsel:
         """No request is begun after the deadline."""
-        self.hear((company := consult.company).id, consult.tally)
+        return await self._ask_all(consult.company, *self._choose(consult), deadline)
+
+    def _choose(self, consult: Consult) -> tuple[list[Candidate], list[Candidate]]:
+        self.hear(consult.company.id, consult.tally)
         self.usage.posts += len(consult.candidates)
-        checked, doubted = self._chooser.choose(consult, self.checks)
+        return self._chooser.choose(consult, self.checks)
+
+    def _others(self, company: Company) -> Checks:
+        return self.checks + self._checks[company.id] * -1
+
+    async def _ask_all(
+        self, company: Company, checked: list[Candidate], doubted: list[Candidate], deadline: float
+    ) -> Counsel:
         wanted, replies = checked + doubted, dict[str, Reply]()
         allowed = await self._take(company, len(wanted))
         made: list[Candidate] = []
@@ -128,8 +141,12 @@ class Consultant:
                 requests.start_soon(ask, candidate)
         if unused := allowed - len(made):
             await trio.to_thread.run_sync(self._cap.give_back, company.id, unused)
-        others = self.checks + self._checks[company.id] * -1
-        return Counsel(replies, {each.key for each in wanted} - replies.keys(), {each.key for each in checked}, others)
+        return Counsel(
+            replies,
+            {each.key for each in wanted} - replies.keys(),
+            {each.key for each in checked},
+            self._others(company),
+        )
 
     async def check(self, company: Company) -> str:
         """One question about a company of the user's, whose answer any model should know."""
