@@ -25,6 +25,8 @@ SOURCES = {
     "bluesky": (services.Bluesky, "bluesky", "", POLLED),
     "mastodon-search": (services.Mastodon, "mastodon", "", f"{POLLED}\nhashtags = false"),
     "mastodon-hashtags": (services.Mastodon, "mastodon", "", f"{POLLED}\nsearch = false"),
+    "hackernews": (services.HackerNews, "hackernews", "", POLLED),
+    "feed": (services.Feed, "feed", "/news.xml", "poll_seconds = 0.5"),
     "jetstream-v1": (services.Jetstream, "jetstream", "/subscribe", ""),
     "jetstream-v2": (services.Jetstream, "jetstream", services.Jetstream.V2, ""),
 }
@@ -35,8 +37,8 @@ CATCH_UP_SECONDS = 900
 def settings(servers, receiver):
     tables = ['method = "active"\nlisten = "127.0.0.1:0"', COMPANIES]
     for name, (_, kind, path, more) in SOURCES.items():
-        url = servers[name].url + path
-        tables.append(f'[[source]]\nname = "{name}"\nkind = "{kind}"\nbase_url = "{url}"\ntimeout_seconds = 2\n{more}')
+        url, address = servers[name].url + path, "url" if kind == "feed" else "base_url"
+        tables.append(f'[[source]]\nname = "{name}"\nkind = "{kind}"\n{address} = "{url}"\ntimeout_seconds = 2\n{more}')
     tables.append('[[sink]]\nkind = "file"\npath = "verdicts.jsonl"')
     tables.append(f'[[sink]]\nkind = "webhook"\nurl = "{receiver.url}"\ntimeout_seconds = 2')
     return "\n".join(tables)

@@ -68,6 +68,15 @@ class Service:
     async def request(
         self, method: str, path: str, token: str | None, headers: Mapping[str, str] | None = None, **options: Any
     ) -> bytes:
+        response, body = await self.exchange(method, path, token, headers, **options)
+        if not response.is_success:
+            raise self.refusal(response, body, token)
+        return body
+
+    async def exchange(
+        self, method: str, path: str, token: str | None, headers: Mapping[str, str] | None = None, **options: Any
+    ) -> tuple["httpx.Response", bytes]:
+        """Whatever the status."""
         import httpx
 
         if token and not _TOKEN.fullmatch(token):
@@ -85,10 +94,9 @@ class Service:
             raise ServiceError(f"the reply from {self.name} is over {MOST_REPLY:,} bytes")
         if reading.cancelled_caught:
             raise self.failure(trio.TooSlowError())
-        if not response.is_success:
-            raise self.refusal(response, body, token)
-        self._not_before = trio.current_time() + _wait(response.headers, refused=False)
-        return body
+        if response.is_success:
+            self._not_before = trio.current_time() + _wait(response.headers, refused=False)
+        return response, body
 
     def failure(self, error: BaseException) -> ServiceError:
         import httpx
@@ -112,7 +120,9 @@ class Service:
 
 
 @asynccontextmanager
-async def open_service(name: str, url: str, seconds: float) -> AsyncIterator[Service]:
+async def open_service(
+    name: str, url: str, seconds: float, transport: "httpx.AsyncBaseTransport | None" = None
+) -> AsyncIterator[Service]:
     import httpx
 
     async with httpx.AsyncClient(
@@ -121,6 +131,7 @@ async def open_service(name: str, url: str, seconds: float) -> AsyncIterator[Ser
         verify=await trio.to_thread.run_sync(certificates),
         # Through a proxy, plain text that was meant for this machine would leave it.
         trust_env=not is_loopback(urlsplit(url).hostname or ""),
+        transport=transport,
     ) as client:
         yield Service(name, client, url, seconds)
 
@@ -186,6 +197,20 @@ def check_url(setting: str, url: str, *, private: bool) -> None:
         raise ValueError(f"`{setting}` {problem}")
     if "@" in urlsplit(url).netloc:
         raise ValueError(f"`{setting}` cannot hold a password; credentials come from the environment")
+
+
+def check_either_url(url: str | None, url_env: str | None, *, private: bool) -> None:
+    if bool(url) == bool(url_env):
+        raise ValueError("give either `url`, or `url_env` if the URL is a secret")
+    if url:
+        check_url("url", url, private=private)
+
+
+def url_from(url: str | None, url_env: str | None, meaning: str) -> str:
+    found = url or secret(url_env or "", meaning)
+    if url_env and (problem := url_problem(found, private=True)):
+        raise SettingsError(f"the URL in {url_env} {problem}")
+    return found
 
 
 def is_loopback(host: str) -> bool:

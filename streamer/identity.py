@@ -2,7 +2,6 @@
 
 import re
 from contextlib import suppress
-from datetime import datetime
 from decimal import Decimal
 from hashlib import blake2b
 
@@ -11,7 +10,7 @@ from msgspec.structs import replace
 from streamer.text import URL, handle_of, plain, single_spaced
 from streamer.types import Post
 
-SERVICES = ("x:", "bluesky:", "mastodon:")
+SERVICES = ("x:", "bluesky:", "mastodon:", "feed:", "hackernews:")
 """Keys that name the post wherever it turns up."""
 COPY = "copy:"
 """Starts a key that several posts can have."""
@@ -30,7 +29,9 @@ def keyed(post: Post) -> Post:
 
 
 def content_key(post: Post) -> str:
-    content = "\n".join([_id(post), handle_of(post.author), _minute(post), single_spaced(post.text)])
+    content = "\n".join(
+        [_id(post), handle_of(post.author), _minute(post), single_spaced(post.text), *post.parts.values()]
+    )
     return f"post:{blake2b(content.encode(errors='replace'), digest_size=10).hexdigest()}"
 
 
@@ -48,10 +49,15 @@ def fingerprint(post: Post) -> int:
 
 def copy_key(post: Post, scope: str = "") -> str:
     """Equal for posts that say the same, whoever passes it on. Links count only where there is little else."""
-    text = plain(post.text).lower()
+    text = plain(post.said).lower()
     words = _WORD.findall(_AROUND_A_COPY.sub("", URL.sub("", text).strip()))
     said = " ".join(words) if len(words) >= _FEWEST_WORDS else text
     return COPY + blake2b(f"{scope} {said}".encode(errors="replace"), digest_size=8).hexdigest()
+
+
+def erasure_tag(moment: float) -> str:
+    """A key for the posts that are to be erased at this Unix time. Later ones sort after it."""
+    return f"erase:{int(min(moment, 10**11 - 1)):011}"
 
 
 def is_same(one: Post, other: Post, *, loosely: bool) -> bool:
@@ -63,6 +69,8 @@ def is_same(one: Post, other: Post, *, loosely: bool) -> bool:
         return False
     if all(ids):
         return ids[0] == ids[1] or _rounds_to(*ids) or _rounds_to(*ids[::-1])
+    if one.parts and other.parts and one.parts.get("title") != other.parts.get("title"):
+        return False
     minutes = _minute(one), _minute(other)
     return (loosely or not any(ids)) and (minutes[0] == minutes[1] or not all(minutes))
 
@@ -72,10 +80,8 @@ def _id(post: Post) -> str:
 
 
 def _minute(post: Post) -> str:
-    """Empty unless it is ISO 8601. A spreadsheet drops the seconds and may spell the rest its own way."""
-    with suppress(ValueError):
-        return datetime.fromisoformat(post.created_at).isoformat()[:16] if post.created_at else ""
-    return ""
+    """Empty if there is no date. A spreadsheet drops the seconds and the zone."""
+    return date.isoformat()[:16] if (date := post.date) else ""
 
 
 def _rounds_to(whole: str, rounded: str) -> bool:

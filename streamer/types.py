@@ -1,12 +1,13 @@
 """The immutable values that every layer shares."""
 
 import re
+from datetime import datetime
 from typing import Any, Literal
 
 from msgspec import Struct
 from msgspec.structs import force_setattr
 
-from streamer.text import NameFinder, language_of, plain, short_name
+from streamer.text import NameFinder, date_in, language_of, plain, short_name, with_targets
 
 Method = Literal["semantic", "active", "relatedness", "basic"]
 Origin = Literal["random", "asked", "given", "volunteered", "model"]
@@ -56,7 +57,7 @@ class Company(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=Tru
             raise ValueError("`name` is empty")
         if unknown := next((each for each in self.languages if not language_of(each)), None):
             raise ValueError(f'`languages` takes two-letter codes, such as "en" or "de", not "{unknown[:40]}"')
-        short = short_name(self.name)
+        short = "" if self.id.strip() and any(map(str.strip, self.aliases)) else short_name(self.name)
         force_setattr(self, "id", self.id.strip() or re.sub(r"\W+", "-", plain(short).lower()).strip("-") or short)
         force_setattr(self, "aliases", tuple(alias.strip() for alias in self.aliases if alias.strip()) or (short,))
 
@@ -82,6 +83,30 @@ class Post(Struct, frozen=True, omit_defaults=True, gc=False):
     key: str = ""
     extra: dict[str, Any] = {}
     """The fields that streamer does not use. They come back in the verdict."""
+    parts: dict[str, str] = {}
+    """What it says in other places than its own text, such as "title" or "alt text". `text` may hold some of them."""
+    day_first: bool | None = None
+    """For a `created_at` that could be read both ways: what the other dates in its file have shown."""
+
+    @property
+    def said(self) -> str:
+        """All that it says, with each redirecting link replaced by its target."""
+        text = self.text
+        for name, part in self.parts.items():
+            if part not in text:
+                text = f"{part}\n\n{text}" if name == "title" else f"{text}\n\n{part}"
+        return with_targets(text)
+
+    @property
+    def own_text(self) -> str:
+        text = self.text
+        for part in self.parts.values():
+            text = text.replace(part, " ") if part != self.text else text
+        return text
+
+    @property
+    def date(self) -> datetime | None:
+        return date_in(self.created_at, self.day_first)
 
     def as_dict(self) -> dict[str, Any]:
         """The post as one flat JSON object."""
@@ -93,6 +118,8 @@ class Post(Struct, frozen=True, omit_defaults=True, gc=False):
         for name in ("author", "links", "lang", "created_at", "label"):
             if (value := getattr(self, name)) is not None and value != ():
                 fields[name] = value
+        if self.parts:
+            fields["parts"] = self.parts
         for name, value in self.extra.items():
             fields.setdefault(f"original_{name}" if name in _SOMETIMES_OURS else name, value)
         return fields

@@ -1,4 +1,4 @@
-"""Loopback servers that behave as X, Bluesky, Jetstream, Mastodon and a webhook's receiver are documented to.
+"""Loopback servers that behave as X, Bluesky, Jetstream, Mastodon, feeds and the other services are documented to.
 
 Each can be made to fail: `faults` holds what happens to the next requests, and `chaos` draws faults by lot.
 """
@@ -14,6 +14,7 @@ from collections import Counter, deque
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
+from email.utils import formatdate
 from html import escape
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from itertools import count
@@ -21,6 +22,8 @@ from urllib.parse import parse_qsl, unquote, urlsplit
 
 from wsproto.frame_protocol import FrameProtocol
 from wsproto.utilities import generate_accept_token
+
+from streamer.formats.feeds import feed_posts
 
 FAULTS = ("429", "500", "503", "time-out", "reset", "cut off", "not JSON")
 TOKEN, HANDLE, PASSWORD = "sesame-token-71c2", "watcher.example.com", "sesame-password-93fa"
@@ -166,13 +169,15 @@ class X(Service):
         self.billed, self.originals = [], {}
 
     def add(self, text, age=0, lang="en", long=False, **references):
-        """`references` are texts, as in retweeted="...". None stands for a post that has gone."""
+        """`references` are texts, as in quoted="...". None stands for a post that has gone."""
         with self._lock:
             post = self._post(text, age, lang, long)
             for how, original in references.items():
                 other = self._post(original or "", age, lang, False)
                 self.originals |= {other["id"]: other} if original else {}
                 post.setdefault("referenced_tweets", []).append({"type": how, "id": other["id"]})
+                if how == "quoted":
+                    post["entities"] = {"urls": [{"expanded_url": f"https://x.com/a/status/{other['id']}"}]}
             self.posts.append(post)
         return f"x:{post['id']}"
 
@@ -187,13 +192,18 @@ class X(Service):
 
     def answer(self, request):
         params = request.params
-        if request.token != TOKEN or request.path != "/2/tweets/search/recent":
+        if request.token != TOKEN or request.path not in ("/2/tweets/search/recent", "/2/tweets"):
             return 401, {"title": "Unauthorized", "detail": f"{request.token} is unknown", "status": 401}
+        if request.path == "/2/tweets":
+            found = [self.originals[each] for each in params["ids"].split(",") if each in self.originals]
+            self.billed += [(self.now(), post["text"]) for post in found]
+            return 200, {"data": found}
         query, size = params["query"], int(params.get("max_results", 10))
         since_id, start = int(params.get("since_id", 0)), unix(params.get("start_time", iso(self.now() - WEEK + 1)))
         below, _, bound = params.get("next_token", "").partition("/")
         wrong = {
             "query": len(query) > 512 or query.count('"') % 2,
+            "lang": re.search(r"lang:(?:he|id|zh)(?![\w-])", query),
             "max_results": not 10 <= size <= 100,
             "since_id": since_id and (since_id // 2**22 / 1000 < self.now() - WEEK or "start_time" in params),
             "start_time": not self.now() - WEEK <= start <= self.now() - 10,
@@ -201,7 +211,7 @@ class X(Service):
         }
         if name := next((name for name in wrong if wrong[name]), None):
             return 400, {"errors": [{"parameters": {name: [params.get(name)]}, "message": f"Invalid '{name}'"}]}
-        languages = re.findall(r"lang:(\w+)", query)
+        languages = re.findall(r"lang:([\w-]+)", query)
         terms = [each for each in re.findall(r'"[^"]*"|[^\s()]+', query) if each != "OR" and each[:5] != "lang:"]
         hits = [
             post
@@ -209,6 +219,7 @@ class X(Service):
             if since_id < int(post["id"]) < int(below or 2**99) and unix(post["created_at"]) >= start
             if any(says(post.get("note_tweet", post)["text"], term) for term in terms)
             if post["lang"] in languages or not languages
+            if "retweeted" not in [each["type"] for each in post.get("referenced_tweets", [])]
         ]
         return 200, self._page(hits, size, params)
 
@@ -228,7 +239,7 @@ class X(Service):
         reply = {"data": page, "includes": includes, "meta": meta} | ({"errors": errors} if errors else {})
         if "post.fields" in params:
             reply = json.loads(re.sub(r'(?<=[_"])tweet(?=s?":|_ids)', "post", json.dumps(reply)))
-            fields |= {"author_id", "referenced_posts"}
+            fields |= {"author_id"} | ({"referenced_posts"} if "referenced" in expansions else set())
         reply["data"] = [{name: value for name, value in post.items() if name in fields} for post in reply["data"]]
         return reply
 
@@ -332,12 +343,13 @@ class Jetstream(Service):
         self.posts = sharing.posts if sharing else []
         self.connections, self.stride, self.silent = 0, 20, False
         self.ping = self.pong = None
+        self.handles, self.segment = {}, 3600 * 1e6
 
     def add(self, text, age=0, did="did:plc:poster", once=None, **record):
         """`once` is sent in its place the first time."""
         rkey = f"j{self._server.server_port}n{len(self.posts)}"
         record = {"$type": POSTS, "text": text, "createdAt": iso(self.now()), **record}
-        commit = {"operation": "create", "collection": POSTS, "rkey": rkey, "record": record}
+        commit = {"operation": "create", "collection": POSTS, "rkey": rkey, "record": record, "rev": rkey}
         self._event(did, age, commit=commit, once=once)
         return f"bluesky:at://{did}/{POSTS}/{rkey}"
 
@@ -348,17 +360,30 @@ class Jetstream(Service):
     def set_account(self, did, status):
         self._event(did, 0, account={"did": did, "active": False, "status": status})
 
+    def resync(self, did, *kept):
+        """Version 2 alone sends a sync, and then each post that the account still has, as if it were new."""
+        self._event(did, 0, sync={"did": did})
+        for key, text in kept:
+            record = {"$type": POSTS, "text": text, "createdAt": iso(self.now() - WEEK)}
+            commit = {"operation": "create", "collection": POSTS, "rkey": key.rpartition("/")[2], "record": record}
+            self._event(did, 0, commit=commit | {"rev": "history"})
+
     def _event(self, did, age, **part):
         self.posts.append({"did": did, "time_us": int((self.now() - age) * 1e6), "kind": next(iter(part)), **part})
 
     def serve(self, handler, request):
+        if did := self.handles.get(request.params.get("handle")):
+            return handler.reply(200, {"did": did})
         v2, cursor = request.path == self.V2, int(request.params.get("cursor", 0))
-        if request.params.get("collections" if v2 else "wantedCollections") != POSTS or (0 < cursor < 10**15):
+        seq = cursor if 0 < cursor < 10**15 else 0
+        if request.params.get("collections" if v2 else "wantedCollections") != POSTS or (seq and not v2):
             return handler.reply(400, {"error": "InvalidRequest"})
+        if seq and self.posts[seq - 1]["time_us"] < (self.now() - 36 * 3600) * 1e6:
+            return handler.reply(400, {"error": "CursorTooOld"})
         if self.refuse(handler, fault := self.next_fault()):
             return None
         floor, sent = (self.now() - 36 * 3600) * 1e6, 0
-        place = 0 if cursor else len(self.posts)
+        place = seq - 1 if seq else 0 if cursor else len(self.posts)
         accept = generate_accept_token(request.headers["sec-websocket-key"].encode()).decode()
         handler.reply(101, b"", {"Upgrade": "websocket", "Connection": "Upgrade", "Sec-WebSocket-Accept": accept})
         handler.close_connection = True
@@ -369,7 +394,7 @@ class Jetstream(Service):
             handler.wfile.write(protocol.ping(self.ping))
             protocol.receive_bytes(handler.connection.recv(200))
             self.pong = next(((each.opcode, each.payload) for each in protocol.received_frames()), None)
-        if v2 and 0 < cursor < floor:
+        if v2 and not seq and 0 < cursor < floor:
             handler.wfile.write(frame(json.dumps(self._v2("info", name="OutdatedCursor"))))
         while not self.closed:
             if self.silent or fault == "time-out":
@@ -378,7 +403,7 @@ class Jetstream(Service):
                 time.sleep(0.005)
                 continue
             event, place = self.posts[place], place + 1
-            if event["time_us"] < max(cursor, floor):
+            if event["time_us"] < max(cursor - self.segment * v2, floor):  # v2 starts where the time's segment does
                 continue
             if once := event.pop("once", None):
                 return handler.wfile.write(frame(once))
@@ -395,11 +420,62 @@ class Jetstream(Service):
         return None
 
     def _as_v2(self, event, seq):
-        part = event.get("commit") or {"account": event["account"]}
+        part = event.get("commit") or {event["kind"]: event[event["kind"]]}
         return self._v2(event["kind"], seq=seq, did=event["did"], time=iso(event["time_us"] / 1e6), **part)
 
     def _v2(self, kind, **payload):
         return {"$type": "message", "payload": {"$type": f"network.bsky.jetstream.subscribeEvents#{kind}", **payload}}
+
+
+class Feed(Service):
+    """RSS with an ETag. It shows the latest `size` entries."""
+
+    def __init__(self):
+        super().__init__()
+        self.size = 5000
+
+    def add(self, text, age=0):
+        guid = f"https://news.example/{next(self._numbers)}"
+        date = formatdate(self.now() - age)
+        self.posts.append(f"<item><guid>{guid}</guid><title>{escape(text)}</title><pubDate>{date}</pubDate></item>")
+        return feed_posts(self._document(self.posts[-1:]))[0].key
+
+    def answer(self, request):
+        self.headers = {"ETag": f'"{len(self.posts)}"', "Content-Type": "application/rss+xml"}
+        if request.headers.get("if-none-match") == self.headers["ETag"]:
+            return 304, b""
+        return 200, self._document(self.posts[-self.size :][::-1])
+
+    def _document(self, items):
+        return f'<rss version="2.0"><channel><title>News</title>{"".join(items)}</channel></rss>'.encode()
+
+
+class HackerNews(Service):
+    """Matching is loose unless the request says otherwise, and a query reaches a thousand hits."""
+
+    def limit_headers(self, reset):
+        return {"Retry-After": str(round(reset - time.time(), 2))}
+
+    def add(self, text, age=0):
+        id_, at = str(next(self._numbers)), int(self.now() - age)
+        hit = {"objectID": id_, "author": "poster", "created_at": iso(at), "created_at_i": at, "title": None}
+        self.posts.append(hit | {"comment_text": escape(text), "story_title": "A thread"})
+        return f"hackernews:{id_}"
+
+    def answer(self, request):
+        params = request.params
+        exact = (params.get("typoTolerance"), params.get("queryType")) == ("false", "prefixNone")
+        hits = [
+            each
+            for each in sorted(self.posts, key=lambda each: (-each["created_at_i"], -int(each["objectID"])))
+            if (says(each["comment_text"], params["query"]) if exact else params["query"][1:4] in each["comment_text"])
+            if all(
+                each["created_at_i"] >= int(bound) if side == ">=" else each["created_at_i"] <= int(bound)
+                for side, bound in re.findall(r"created_at_i([<>]=)(\d+)", params.get("numericFilters", ""))
+            )
+        ][:1000]
+        size, page = int(params.get("hitsPerPage", 20)), int(params.get("page", 0))
+        return 200, {"hits": hits[page * size : (page + 1) * size], "hitsPerPage": size, "nbHits": len(hits)}
 
 
 class Receiver(Service):

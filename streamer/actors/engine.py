@@ -7,6 +7,7 @@ from prometheus_client import CollectorRegistry
 
 from streamer.events import Event
 from streamer.model import Watchlist
+from streamer.model.misses import Misses
 from streamer.sources import Delivery
 
 
@@ -20,6 +21,10 @@ class Health(Protocol):
 class Engine(Protocol):
     @property
     def metrics(self) -> Health: ...
+
+    @property
+    def misses(self) -> Misses:
+        """Since the start, or since the names last changed."""
 
     async def commit(self, delivery: Delivery) -> None:
         """Returns once nothing can lose it."""

@@ -18,6 +18,7 @@ from streamer.formats.services.bluesky import is_account
 from streamer.identity import keyed
 from streamer.model import Command, Journal, Router, Watchlist
 from streamer.model.events import Delete, Expire, Observe, Teach, arrival_times
+from streamer.model.misses import Misses
 from streamer.sources import EPOCH_POSTS, Delivery
 from streamer.teacher import Consultant
 from streamer.types import Company, Post
@@ -43,6 +44,7 @@ class Fetcher:
     ) -> None:
         self._journal, self._writer, self._events, self._teacher = journal, writer, events, teacher
         self._take(watchlist, Router(watchlist.current))
+        self.misses = Misses()
         self._numbers, self._in_flight = count(), list[Epoch]()
 
     async def run(self, inbox: trio.MemoryReceiveChannel[Delivery | Reconfigure], roster: Roster) -> None:
@@ -74,14 +76,22 @@ class Fetcher:
             routed = [(post, self._route(post)) for post in delivery.posts]
             times = iter(arrival_times(sum(len(companies) for _, companies in routed)))
             for post, companies in routed:
-                post = keyed(post) if companies else post
+                if companies:
+                    post = keyed(post)
+                elif not delivery.tag.startswith("file:"):  # an upload counts its own
+                    self.misses.add(post)
                 routes.append(range(len(commands), len(commands) + len(companies)))
-                commands += [(id_, Observe(post, next(times), delivery.renew, delivery.file)) for id_ in companies]
+                commands += [(id_, Observe(post, next(times), delivery.renew, delivery.tag)) for id_ in companies]
         if deleted := {key for each in deliveries for key in each.deleted}:
             coming = [command for epoch in undone for command in epoch.commands] + commands
             accounts = tuple(filter(is_account, deleted))
             holders = {*self._journal.holders(deleted, accounts), *_holders_among(coming, deleted, accounts)}
-            commands += [(company, Delete(key)) for company, key in sorted(holders)]
+            # An account that is resynced goes on, so neither what it still has nor what it has just written is erased.
+            if kept := set[str]().union(*(each.kept for each in deliveries)):
+                kept |= {post.key for each in deliveries for post in each.posts}
+            commands += [
+                (company, Delete(key)) for company, key in sorted(holders) if key in deleted or key not in kept
+            ]
         return commands, routes
 
     def _route(self, post: Post) -> list[str]:
@@ -118,6 +128,8 @@ class Fetcher:
             message.reply.send_nowait(error)
             return
         before = self._settings
+        if [each.aliases for each in watchlist.current] != [each.aliases for each in self._watchlist.current]:
+            self.misses = Misses()
         self._take(watchlist, await in_thread(partial(Router, watchlist.current)))
         changed = [id_ for id_, company in before.items() if self._settings.get(id_) != company]
         if message.settle:

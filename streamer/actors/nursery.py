@@ -24,6 +24,7 @@ from streamer.actors.roster import Roster
 from streamer.actors.writer import Results, Writer
 from streamer.events import Event
 from streamer.model import Journal, Recipe, Watchlist
+from streamer.model.misses import Misses
 from streamer.sources import Delivery
 from streamer.teacher import Consultant
 from streamer.types import Company
@@ -40,9 +41,16 @@ class Pipeline:
     inbox: trio.MemorySendChannel[Delivery | Reconfigure]
     events: trio.MemorySendChannel[Event]
     metrics: Metrics
-    watched: Callable[[], Sequence[Company]]
-    """The companies that are not paused."""
+    fetcher: Fetcher
     drained: trio.Event
+
+    @property
+    def misses(self) -> Misses:
+        return self.fetcher.misses
+
+    def watched(self) -> Sequence[Company]:
+        """The companies that are not paused."""
+        return self.fetcher.watched
 
     async def commit(self, delivery: Delivery) -> None:
         """Returns once the journal has it. An empty one waits for all that was sent before."""
@@ -89,7 +97,7 @@ async def open_pipeline(
         "writer": lambda: reports.statistics().current_buffer_used,
     }
     fetcher, metrics = Fetcher(journal, watchlist, reports, events, teacher), Metrics(queues, teacher)
-    pipeline = Pipeline(inbox, events, metrics, lambda: fetcher.watched, trio.Event())
+    pipeline = Pipeline(inbox, events, metrics, fetcher, trio.Event())
     around = Surroundings(journal, hosts, windows, reports, events, teacher, math.inf if show else _TEACHER_SECONDS)
 
     async def fetch() -> None:

@@ -8,7 +8,7 @@ import trio
 
 from streamer.actors.engine import Engine
 from streamer.events import Expired
-from streamer.model.events import Expire, Rejudge
+from streamer.model.events import Delete, Expire, Rejudge
 from streamer.sources import Delivery
 from streamer.store import Store
 
@@ -44,13 +44,17 @@ async def retry_faults(store: Store, engine: Engine) -> None:
 async def expire(store: Store, engine: Engine, keep_days: float) -> None:
     """Goes by a time of its own, which follows the clock slowly after a long jump. The clock may be wrong."""
     known = await in_thread(store.note, "time", float) or await in_thread(store.journal.latest_arrival)
-    known, checked, warned = known or time.time(), trio.current_time(), False
+    known, checked, warned, erased = known or time.time(), trio.current_time(), False, 0.0
     while True:
         if (ahead := time.time() - known) > _BELIEVED_JUMP and not warned:
             log.warning("the clock is far ahead of the last run; old posts expire gradually", days=round(ahead / _DAY))
         passed, checked, warned = trio.current_time() - checked, trio.current_time(), ahead > _BELIEVED_JUMP
         known += passed * _CATCHING_UP if warned else ahead
         await in_thread(store.set_note, "time", known)
+        while due := await in_thread(store.journal.to_erase, erased, known):
+            await engine.commit(Delivery(commands=[(company, Delete(key)) for company, key in due]))
+            await engine.count(Expired(len(due)))
+        erased = known - _DAY
         before = known - keep_days * _DAY
         if old := await in_thread(store.journal.expiring, before):
             await engine.commit(Delivery(commands=[(company, Expire(key)) for company, key in old]))

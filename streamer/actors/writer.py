@@ -78,7 +78,7 @@ class Writer:
         await self._events.send(Committed([epoch.number for epoch in ended], new, statistics, unrouted, place))
         self._statistics |= statistics if self._show else {}
         for epoch in ended:
-            if self._show and not any(each.file for each in epoch.deliveries):  # an upload is no part of a replay
+            if self._show and not any(each.tag for each in epoch.deliveries):  # an upload is no part of a replay
                 await trio.to_thread.run_sync(self._show_results, epoch, self._show)
             for event in (epoch.done, *(delivery.committed for delivery in epoch.deliveries)):
                 event.set()

@@ -14,7 +14,7 @@ from rich.console import Console
 from streamer.model.profile import is_undescribed
 from streamer.types import Company
 
-_NAMED = 5
+_NAMED, _LISTED = 5, 30
 _CONTROL = dict.fromkeys([*range(32), *range(127, 160)], " ")
 
 # Posts and names are the users' text, so nothing in them is taken for markup.
@@ -32,6 +32,11 @@ def complain(message: str) -> None:
 
 def say(message: str) -> None:
     console.print(printable(message), soft_wrap=True)
+
+
+def names_in_use(companies: Sequence[Company]) -> str:
+    names = [f'"{alias}"' for company in companies if not company.paused for alias in company.aliases]
+    return ", ".join(names[:_LISTED]) + (f" and {len(names) - _LISTED:,} more" if len(names) > _LISTED else "")
 
 
 def undescribed(companies: Iterable[Company]) -> str | None:

@@ -25,6 +25,7 @@ from streamer.formats.output import NO_COMPANY, check_output
 from streamer.library import recipe_for
 from streamer.model import MemoryJournal, Recipe, Router
 from streamer.model.events import Teach
+from streamer.model.misses import Misses
 from streamer.service.labels import labels_on, last_answers, read_labels, unknown
 from streamer.sources import Delivery
 from streamer.sources.replay import replay as replay_posts
@@ -130,13 +131,13 @@ def replay(
             summary.add(results)
             advance(summary.verdicts)
 
-        def finish(*, stopped: bool) -> None:
+        def finish(misses: Misses, *, stopped: bool) -> None:
             advance(None)
             if stopped:
                 output.abandon()
             else:
                 output.finish("No verdict: it mentions no company, or met a fault." if summary.delayed else NO_COMPANY)
-            summary.show(store.statistics())
+            summary.show(store.statistics(), list(router.companies.values()), misses)
             for line in teacher_summary(teacher) if teacher else ():
                 say(line)
             if problems.count:
@@ -195,7 +196,7 @@ async def _run(
                 if teacher:  # to stop its questions is to leave the replay unfinished
                     await pipeline.commit(Delivery())
             await pipeline.commit(Delivery())
-            await trio.to_thread.run_sync(partial(finish, stopped=playing.cancelled_caught))
+            await trio.to_thread.run_sync(partial(finish, pipeline.misses, stopped=playing.cancelled_caught))
             if listener and not stop.is_set():
                 say(f"Still serving at {listener.url}; press Ctrl-C to stop.")
                 await stop.wait()

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from streamer.actors import Engine, open_pipeline
 from streamer.actors.daemon import Daemon
-from streamer.cli.console import printable, say, undescribed, watch_signals
+from streamer.cli.console import names_in_use, printable, say, undescribed, watch_signals
 from streamer.config import Config, read_config
 from streamer.errors import StreamerError, first_cause
 from streamer.events import Reloaded
@@ -122,7 +122,8 @@ def check(config: Path, /) -> int:
     settings = read_config(config)
 
     async def companies() -> str:
-        return undescribed(settings.company) or f"{len(settings.company):,}, each with a profile"
+        said = undescribed(settings.company) or f"{len(settings.company):,}, each with a profile"
+        return f"{said}; looking for {names_in_use(settings.company)}" if settings.company else said
 
     async def method() -> str:
         return recipe_for(settings.setup).method

@@ -1,7 +1,7 @@
 """The table at the end of a replay."""
 
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -9,9 +9,11 @@ from rich import box
 from rich.table import Table
 
 from streamer.actors.writer import Results
-from streamer.cli.console import console, printable, say
+from streamer.cli.console import console, names_in_use, printable, say
 from streamer.model import Statistics
+from streamer.model.misses import Misses
 from streamer.text import counted
+from streamer.types import Company
 
 _MANY_UNROUTED = 0.05
 _ENOUGH_TO_DOUBT = 100
@@ -48,19 +50,23 @@ class Summary:
             tally = self._tallies[verdict.company]
             tally.posts += 1
             tally.related += verdict.related
-            self._undecided += not verdict.evidence
+            self._undecided += not (verdict.evidence and verdict.evidence[0].weight)
             if verdict.post.label is not None and not verdict.labelled:
                 tally.scored += 1
                 tally.right += verdict.related == verdict.post.label
                 tally.truly_related += verdict.post.label
 
-    def show(self, stored: Mapping[str, Statistics]) -> None:
+    def show(self, stored: Mapping[str, Statistics], companies: Sequence[Company], misses: Misses) -> None:
         """`stored` is for companies whose verdicts were all reused."""
         self._statistics = {**stored, **self._statistics}
         if self._tallies:
             console.print(self._table())
         say(f"{counted(self.verdicts, 'verdict')}; {counted(self.unrouted, 'post')} mentioned no company.")
-        if self.unrouted > _MANY_UNROUTED * self.verdicts:
+        if self.unrouted:
+            say(f"Names looked for: {names_in_use(companies)}.")
+        for each in (suggestions := misses.suggestions(companies)):
+            say(f"Of those posts, {each.advice}.")
+        if not suggestions and self.unrouted > _MANY_UNROUTED * self.verdicts:
             say("If those are about a company too, add what they call it to its `aliases`, or give --company.")
         if self.verdicts >= _ENOUGH_TO_DOUBT and all(map(self._is_unfiltered, self._tallies)):
             say("Nearly every post was kept. If some should not be, add `negative` keywords or give labels.")

@@ -1,55 +1,27 @@
-"""What the columns of an export mean, going by their usual names, and the post that a row makes."""
+"""Which columns of an export hold what, and the post that a row makes."""
 
 import re
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date
-from functools import lru_cache
 from typing import Any
 
 from msgspec import Struct
 
 from streamer.errors import InputError, UnclearColumn
+from streamer.formats.cells import Sample, as_text, has_words, prose, written
 from streamer.formats.records import FIELDS, LabelError, answer, check_length
-from streamer.text import URL
+from streamer.formats.roles import PARTS, bare, chosen, named, ranks
+from streamer.text import URL, repaired, targets_of
 from streamer.types import Post
 
-_KIND = "(?:tweet|post|message|status|comment|review|mention|document|item)"
-_NAMES = {
-    "text": (
-        "streamertext",
-        f"{_KIND}?fulltext",
-        "text",
-        f"rawcontent|{_KIND}(?:text|content|body|message)",
-        "content|message|tweet|body|selftext|caption|hitsentence|soundbitetext",
-        "tweets|posts?|messages|comments?|review|mention|verbatim|snippet|text[eo]|contenu|contenido|inhalt|nachricht",
-        "(?:original|raw|clean|cleaned|plain|sentiment|opening|body|record|content|rendered)(?:text|content|tweet)",
-    ),
-    "title": ("title|headline",),
-    "id": ("idstr", "id", f"(?:{_KIND}|twitter|resource|universalmessage)id"),
-    "author": (
-        "author",
-        "(?:user|author|owner|account|sender|twitter|from)?(?:screenname|username|handle|acct)",
-        "user|authorname|influencer|fromuser",
-    ),
-    "links": ("links", "(?:expanded|unwound|external|out)(?:urls?|links?)|urlsexpandedurl", "(?:entities)?urls"),
-    "address": ("url|link",),
-    "lang": (f"{_KIND}?lang(?:uage)?(?:code)?",),
-    "created_at": (
-        f"{_KIND}?created(?:at|time|utc)?",
-        f"{_KIND}?(?:date|datetime|timestamp)(?:utc)?|(?:published|posted|publication)(?:at|on|date)?",
-    ),
-    "company": ("company", "companyid", "companyname|entity|brand"),
-    "label": ("label", "(?:is)?(?:relevant|related)|relevance"),
-    **{name: (name,) for name in ("key", "related", "probability", "reason")},
-}
-"""For each role, patterns for the names that it goes by, the surest first."""
 _VERDICT = ("related", "probability", "reason")
 _TAKEN = FIELDS | {"related", "probability", "evidence"}
-_ANY_NAME = re.compile("|".join(f"(?:{pattern})" for patterns in _NAMES.values() for pattern in patterns))
 _KEY = re.compile(r"[a-z]+:\S+")
 _SERVICE = re.compile(r"//(?:[\w-]+\.)?(?:twitter|x|facebook|instagram|reddit|youtube|tiktok|linkedin|bsky)\.\w+/")
-_NO_TEXT = re.compile(r"[\d\s.,:+-]*|https?://\S+")
 _ESCAPED = re.compile(r"^'(?='*\s*[=+\-@])")
+_FEWEST_WORDS = 4
+"""That a column with no usual name must have in a row, on average, to be taken for the text."""
+_ROLES = ("id", "author", "links", "address", "lang", "created_at", "company", "label", "key", *_VERDICT)
 _DECIMAL_ZERO = re.compile(r"(?<=\d)\.0$")
 
 
@@ -66,10 +38,13 @@ class Reading(Struct, frozen=True):
 class Columns:
     """`sample` is some of the rows, since a name alone can mislead: "label" may be a sentiment, "tweet" a link."""
 
-    def __init__(self, names: Sequence[str], sample: Sequence[Mapping[str, Any]], reading: Reading) -> None:
+    def __init__(self, names: Sequence[str], sample: Sample, reading: Reading) -> None:
         self._reading = reading
-        self.roles = {role: best[0] for role in _NAMES if (best := next(iter(named(role, names)), None))}
-        self.roles["text"] = _text_column(names, sample, reading)
+        self._texts, self._authors = _text_columns(names, sample, reading), _best("author", names)
+        self.roles = {role: best[0] for role in _ROLES if (best := _best(role, names))} | {"text": self._texts[0]}
+        # Beside no title, a description is as often the author's own.
+        parts = [each for each in PARTS if each != "description" or _best("title", names)]
+        self._parts = [(part, name) for part in parts for name in _best(part, names) if name != self._texts[0]]
         keyed = any(_KEY.fullmatch(self._cell(row, "key").strip()) for row in sample)
         self._judged = "related" in self.roles and (keyed or "probability" in self.roles)
         """Whether these are streamer's own verdicts."""
@@ -81,22 +56,25 @@ class Columns:
         self.roles = {role: name for role, name in self.roles.items() if role not in unused}
         if reading.teaching and not self._judged and (scores := self._scores(sample)):
             raise LabelError(f'the column "{self.roles["label"]}" holds {scores[0]}, but a label is yes or no, 1 or 0')
-        self._used = {name for role, name in self.roles.items() if role not in ("title", "address")}
+        self._used = {name for role, name in self.roles.items() if role != "address"}
         stale = ("key", "company", *_VERDICT) if self._judged and "key" in self.roles else ()
         self._stale = {self.roles[role] for role in stale if role in self.roles}
 
     def post(self, row: Mapping[str, Any], others: Mapping[str, Any] | None = None) -> Post:
         """What is not used of `others`, or else of the row, comes back with the verdict."""
-        check_length(text := self._cell(row, "text") or self._cell(row, "title"))
+        text, parts, hidden = self._said(row)
         listed = re.sub(r"[\"',;|\]]+\s*(?=https?://|$)", " ", self._cell(row, "links")).replace('"', " ")
-        address = [url for url in URL.findall(self._cell(row, "address")) if not _SERVICE.search(url)]
+        address = [
+            url for url in targets_of(tuple(URL.findall(self._cell(row, "address")))) if not _SERVICE.search(url)
+        ]
+        author = next(filter(None, (self._value(row, name).strip() for name in self._authors)), "")
         id_ = row.get(self.roles.get("id", ""))
         return Post(
             text,
             id_ if type(id_) is int and others else _DECIMAL_ZERO.sub("", self._cell(row, "id").strip()) or None,
             self._lenient(row, "company"),
-            self._cell(row, "author").strip().removeprefix("@") or None,
-            tuple(url.rstrip("',") for url in URL.findall(listed)) or tuple(address),
+            repaired(author).removeprefix("@") or None,
+            targets_of((*([url.rstrip("',") for url in URL.findall(listed)] or address), *hidden)),
             self._cell(row, "lang").strip() or None,
             self._cell(row, "created_at").strip() or None,
             self._label(row),
@@ -106,7 +84,22 @@ class Columns:
                 for name, value in (others or row).items()
                 if name not in self._used
             },
+            parts,
         )
+
+    def _said(self, row: Mapping[str, Any]) -> tuple[str, dict[str, str], list[str]]:
+        """The text, the other parts, and the links in their markup."""
+        text, parts, links = "", dict[str, str](), list[str]()
+        for part, name in (*(("", name) for name in self._texts), *self._parts):
+            if (part or not text.strip()) and (value := row.get(name)) not in (None, ""):
+                said, hidden = written(value if isinstance(value, list) else self._value(row, name))
+                links += hidden
+                if not text.strip() and part in ("", "title", "summary", "description"):
+                    text = said
+                elif part and said.strip() and said not in text and said not in parts.get(part, ""):
+                    parts[part] = f"{parts[part]}\n{said}" if part in parts else said
+        check_length("".join([text, *parts.values()]))
+        return text, parts, links
 
     def own(self, row: dict[str, Any]) -> dict[str, Any]:
         """The row without what an earlier run added to it."""
@@ -116,9 +109,10 @@ class Columns:
         return {name: _ESCAPED.sub("", value) if isinstance(value, str) else value for name, value in kept}
 
     def _cell(self, row: Mapping[str, Any], role: str) -> str:
-        if role not in self.roles:
-            return ""
-        text = as_text(row.get(self.roles[role]))
+        return self._value(row, self.roles[role]) if role in self.roles else ""
+
+    def _value(self, row: Mapping[str, Any], name: str) -> str:
+        text = as_text(row.get(name))
         return _ESCAPED.sub("", text) if text.startswith("'") and "key" in self.roles else text
 
     def _label(self, row: Mapping[str, Any]) -> bool | None:
@@ -145,7 +139,7 @@ class Columns:
             return False
         return True
 
-    def _means_something_else(self, role: str, sample: Sequence[Mapping[str, Any]]) -> bool:
+    def _means_something_else(self, role: str, sample: Sample) -> bool:
         values = [value for row in sample if (value := self._cell(row, role).strip())]
         unknown = [value for value in values if not self._understood(role, value)]
         if foreign := 2 * len(unknown) > len(values) or (role == "label" and bool(self._scores(sample))):
@@ -153,7 +147,7 @@ class Columns:
             self._reading.note(f'the column "{name}" holds "{unknown[0][:40]}", so it is not taken for the {role}')
         return foreign
 
-    def _scores(self, sample: Sequence[Mapping[str, Any]]) -> list[str]:
+    def _scores(self, sample: Sample) -> list[str]:
         """Other numbers in the label column, which show that its 0 and 1 are no answers either."""
         values = (self._cell(row, "label").strip() for row in sample)
         return [each for each in values if re.fullmatch(r"-?[\d.,]+", each) and not self._understood("label", each)]
@@ -176,67 +170,35 @@ def corrected(
     return now if changed else label
 
 
-def named(role: str, names: Iterable[str]) -> list[list[str]]:
-    """The columns that could have the role, in groups of the equally likely, the likeliest first."""
-    ranked: dict[int, list[str]] = {}
-    for name in names:
-        if (rank := _ranks(name).get(role)) is not None:
-            ranked.setdefault(rank, []).append(name)
-    return [group for _, group in sorted(ranked.items())]
-
-
-def roles_in(names: Iterable[str]) -> set[str]:
-    return {role for name in names if len(name) < 80 for role in _ranks(name)}
-
-
-def chosen(names: Sequence[str], wanted: str | None) -> str | None:
-    """The column that the user has asked for, however they spelled it."""
-    if wanted is None or wanted in names:
-        return wanted
-    return next((name for name in names if bare(name) == bare(wanted)), None)
-
-
-def as_text(value: Any) -> str:
-    if isinstance(value, list):
-        return " ".join(map(as_text, value))
-    if isinstance(value, dict):
-        return as_text(value.get("expanded_url") or value.get("url"))
-    return "" if value is None else value.isoformat() if isinstance(value, date) else str(value)
-
-
 def unclear(names: Sequence[str], problem: str = "it is unclear which column holds the text") -> InputError:
     return UnclearColumn(problem, names)
 
 
-def _text_column(names: Sequence[str], sample: Sequence[Mapping[str, Any]], reading: Reading) -> str:
+def _text_columns(names: Sequence[str], sample: Sample, reading: Reading) -> list[str]:
+    """A row's text is in the first of these that is not empty."""
     if name := chosen(names, reading.text_column):
-        return name
+        return [name]
     if reading.text_column and not reading.teaching:  # labels need not be laid out like the posts
         raise unclear(names, f'there is no column "{reading.text_column}"')
     groups = named("text", names)
-    for group in groups:
-        filled = [name for name in group if not all(_NO_TEXT.fullmatch(as_text(row.get(name))) for row in sample)]
+    for place, group in enumerate(groups):
+        filled = [name for name in group if has_words(name, sample)]
         if len({tuple(as_text(row.get(name)) for row in sample) for name in filled}) > 1:
-            raise unclear(names, f"the text could be in {' or '.join(filled[:4])}")
+            whole = [name for name in filled if "summary" not in ranks(name)]
+            if len(filled := whole or filled) > 1:
+                raise unclear(names, f"the text could be in {' or '.join(filled[:4])}")
         if filled:
-            return filled[0]
-    if not groups:
+            return [filled[0], *(name for later in groups[place:] for name in later if has_words(name, sample))]
+    titles = _best("title", names)
+    if found := _best("summary", names) or (_best("description", names) if titles else []):
+        return found
+    unnamed = prose([name for name in names if not ranks(name).keys() - {"description"}], sample, _FEWEST_WORDS)
+    if len(unnamed) == 1:
+        reading.note(f'the column "{unnamed[0]}" is taken for the text')
+    if not (found := unnamed if len(unnamed) == 1 else [] if unnamed else titles or _best("text", names)):
         raise unclear(names)
-    return groups[0][0]
+    return found
 
 
-@lru_cache(4096)
-def _ranks(name: str) -> dict[str, int]:
-    if not _ANY_NAME.fullmatch(letters := bare(name)):  # a table may have thousands of columns
-        return {}
-    return {
-        role: rank
-        for role, patterns in _NAMES.items()
-        for rank, pattern in reversed(list(enumerate(patterns)))
-        if re.fullmatch(pattern, letters)
-    }
-
-
-def bare(name: str) -> str:
-    """Without case, punctuation or a remark in brackets, as in "Date (UTC)"."""
-    return re.sub(r"\([^()]*\)|[\W_]", "", name.casefold())
+def _best(role: str, names: Iterable[str]) -> list[str]:
+    return [name for group in named(role, names) for name in group]

@@ -9,17 +9,22 @@ from typing import Any
 from msgspec.structs import replace
 
 from streamer.errors import InputError
-from streamer.formats.columns import Columns, Reading, as_text, chosen, corrected, named, roles_in, unclear
+from streamer.formats.cells import as_text, is_rich_text
+from streamer.formats.columns import Columns, Reading, corrected, unclear
 from streamer.formats.decoding import Line
 from streamer.formats.records import DECODER, FIELDS, MOST_LINE, MOST_NESTING, Row, answer, parse_json, post_from
+from streamer.formats.roles import chosen, named, ranks, roles_in
 from streamer.types import Post
 
 _CHUNK = 1 << 16
-_BETWEEN = re.compile(r"[\s,\[\]]*")
+_BETWEEN = re.compile(r"[\s,;)\[\]]*")
 _ASIDE = re.compile(r"\s*+(?:(?://|#|```)[^\n]*+\s*+)?")
+_PICTURES = re.compile("media|image|photo|attachment", re.IGNORECASE)
 _LONGEST_TOKEN = 32
-_NATIVE = FIELDS | {"related", "probability", "threshold", "evidence", "correction"}
-_WRAPPERS = ("data", "results", "items", "posts", "tweets")
+_NATIVE = FIELDS | {"related", "probability", "threshold", "evidence", "correction", "parts"}
+_WRAPPERS = ("data", "results", "items", "posts", "tweets", "messages", "articles", "entries", "children", "hits")
+_LOOKED_AT = 20
+"""Items of a list, to tell whether it holds posts."""
 
 
 def json_values(lines: Iterable[Line], reading: Reading, *, in_array: bool = False) -> Iterator[Row]:
@@ -127,18 +132,23 @@ class _Reader:
             yield error
 
     def _inside(self, record: dict[str, Any]) -> Any:
-        """The posts in a wrapper, such as {"count": 2, "results": [...]} or {"tweet": {...}}."""
-        if isinstance(record.get("text"), str):
+        """The posts in a wrapper, such as {"count": 2, "results": [...]} or {"tweet": {...}}, however deep they lie."""
+        if isinstance(record.get("text"), str) or is_rich_text(record.get("text")):
             return None
-        lists = [record[name] for name in _WRAPPERS if isinstance(record.get(name), list)]
-        if not self._has_text(record):
-            lists += [each for each in record.values() if isinstance(each, list)]
-            lists += [[each] for each in record.values() if len(record) == 1]
-        return next((each for each in lists if each and self._has_text(each[0])), None)
+        if len(record) == 1 and isinstance(only := next(iter(record.values())), dict):
+            return only if self._holds_posts(only) else None
+        is_post = self._has_text(_flattened(record), ("text",))
+        lists = [
+            each for name, each in _lists(record) if not is_post or (name in _WRAPPERS and each is record.get(name))
+        ]
+        return [each for each in lists if any(map(self._holds_posts, each[:_LOOKED_AT]))] or None
 
-    def _has_text(self, value: Any) -> bool:
-        names = [name for name, each in value.items() if isinstance(each, str)] if isinstance(value, dict) else []
-        return bool(named("text", names) or chosen(names, self._reading.text_column))
+    def _holds_posts(self, value: Any) -> bool:
+        return isinstance(value, dict) and (self._has_text(_flattened(value)) or self._inside(value) is not None)
+
+    def _has_text(self, flat: dict[str, Any], roles: tuple[str, ...] = ("text", "title")) -> bool:
+        names = [name for name, each in flat.items() if _is_text(each)]
+        return bool(roles_in(names).intersection(roles) or chosen(names, self._reading.text_column))
 
     def _scraped(self, record: dict[str, Any]) -> Post:
         flat, native = _flattened(record), isinstance(record.get("text"), str)
@@ -147,8 +157,9 @@ class _Reader:
                 return post_from(record)  # for its error
             if not named("text", flat) or "text" in record:
                 raise unclear(list(flat), 'expected an object with a "text", or another field that holds it')
-        filled = tuple(name for name, value in flat.items() if value and isinstance(value, str))
-        columns = self._columns(tuple(flat), filled)
+        # Records differ in fields that mean nothing here, and each new set of names costs a search.
+        names = tuple(flat if self._reading.text_column else filter(ranks, flat))
+        columns = self._columns(names, tuple(name for name in names if flat[name] and _is_text(flat[name])))
         if not native:
             return columns.post(flat, record)
         # In streamer's own form these two names have one meaning, so a wrong value is an error.
@@ -161,12 +172,33 @@ class _Reader:
         return Columns(names, [{name: f"field:{place}" for place, name in enumerate(likely)}], self._reading)
 
 
-def _flattened(record: dict[str, Any]) -> dict[str, Any]:
-    """With the fields of inner objects under names such as "user.username"."""
+class _Many(list[Any]):
+    """One field of each object in a list."""
+
+
+def _is_text(value: Any) -> bool:
+    return isinstance(value, str) or (not isinstance(value, _Many) and is_rich_text(value))
+
+
+def _flattened(record: dict[str, Any], path: str = "") -> dict[str, Any]:
+    """With the fields of inner objects under names such as "user.username", and pictures' as in "media.alt"."""
     flat: dict[str, Any] = {}
     for name, value in record.items():
         if isinstance(value, dict):
-            flat |= {f"{name}.{inner}": each for inner, each in value.items()}
-        else:
-            flat[name] = value
+            flat |= _flattened(value, f"{path}{name}.")
+            continue
+        flat[path + name] = value
+        if isinstance(value, list) and _PICTURES.search(name):
+            for inner in (_flattened(each, f"{path}{name}.") for each in value if isinstance(each, dict)):
+                for field, each in inner.items():
+                    if isinstance(each, str) and isinstance(many := flat.setdefault(field, _Many()), _Many):
+                        many.append(f"{each}\n")
     return flat
+
+
+def _lists(record: dict[str, Any]) -> Iterator[tuple[str, list[Any]]]:
+    for name, value in record.items():
+        if isinstance(value, dict):
+            yield from _lists(value)
+        elif isinstance(value, list) and not _PICTURES.search(name):
+            yield name, value

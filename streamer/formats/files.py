@@ -20,13 +20,22 @@ from msgspec.structs import replace
 from streamer.errors import InputError, UnclearColumn
 from streamer.formats import weps
 from streamer.formats.columns import Reading
-from streamer.formats.decoding import Line, encoding_of, numbered_lines, starts_as_json
+from streamer.formats.decoding import (
+    Line,
+    encoding_of,
+    numbered_lines,
+    other_format,
+    script_before_json,
+    starts_as_json,
+)
 from streamer.formats.delimited import text_rows
 from streamer.formats.documents import document_texts, is_aside, json_values
+from streamer.formats.feeds import MOST_FEED, feed_posts, is_feed
 from streamer.formats.records import MOST_LINE, Row
 from streamer.formats.toml import unreadable
 from streamer.formats.workbooks import workbook_rows
 from streamer.identity import SERVICES, content_key
+from streamer.text import has_day_first, is_ambiguous
 from streamer.types import Post
 
 _REPORTED = 20
@@ -78,6 +87,8 @@ class PostFile:
         """Bytes read so far."""
         self._suffix = Path(self.name.lower().removesuffix(".gz")).suffix
         self._encoding: str | None = None
+        self._day_first: bool | None = None
+        self._surveyed = False
         if not self.is_pipe:
             self.open().close()
 
@@ -113,12 +124,34 @@ class PostFile:
             try:
                 if isinstance(post := row.post, InputError):
                     raise post
+                if post.created_at and not post.created_at[:4].isdigit():
+                    post = self._dated(post, post.created_at, reading)
                 key = post.key if (own_keys and post.key) or post.key.startswith(SERVICES) else content_key(post)
                 post = replace(post, company=_company_of(post, company, reading), key=key)
-                yield Row(row.line, post, row.cells, row.sheet)
+                yield Row(row.line, post, row.cells, row.sheet, row.text_column)
             except InputError as error:
                 problems.add(self.place(row), error)
                 yield replace(row, post=error)
+
+    def _dated(self, post: Post, written: str, reading: Reading) -> Post:
+        """Whether 03/04 is in March or April shows in the file's other dates. A pipe has only the earlier ones."""
+        if self._day_first is None:
+            self._day_first = has_day_first(written)
+        if not is_ambiguous(written):
+            return post
+        if self._day_first is None and not self._surveyed:
+            self._surveyed, self._day_first = True, None if self.is_pipe else self._survey(reading)
+            if self._day_first is None:
+                reading.note(
+                    f'in dates such as "{written[:20]}" the day and month could be either way round, so these posts '
+                    "count by their time of arrival; write dates as 2026-12-15"
+                )
+        return replace(post, day_first=self._day_first)
+
+    def _survey(self, reading: Reading) -> bool | None:
+        with closing(self._guarded(replace(reading, note=lambda _: None))) as rows:
+            dates = (row.post.created_at or "" for row in rows if isinstance(row.post, Post))
+            return next((each for each in map(has_day_first, dates) if each is not None), None)
 
     def place(self, row: Row) -> str:
         return f"{self.name}, {row.sheet}, row {row.line}" if row.sheet else f"{self.name}, line {row.line}"
@@ -129,7 +162,7 @@ class PostFile:
         except OSError as error:
             raise InputError(unreadable(self.path, error)) from error
 
-    def _guarded(self, reading: Reading) -> Iterator[Row]:
+    def _guarded(self, reading: Reading) -> Generator[Row, None, None]:
         """What ends the reading is a bad line if rows came before it, and otherwise the whole file's error."""
         row = None
         try:
@@ -156,14 +189,22 @@ class PostFile:
 
     def _read(self, content: io.BufferedReader, reading: Reading) -> Iterator[Row]:
         start = content.peek(_CHUNK)
+        head = start[:8000].decode(json.detect_encoding(start), "ignore")
         if start.startswith(b"PK\x03\x04"):
             yield from workbook_rows(content, reading)
         elif start.startswith(b"\xd0\xcf\x11\xe0"):
             raise InputError("an xls workbook, or one with a password; save it as xlsx without one, or as CSV")
-        elif self._suffix in _JSON_SUFFIXES or starts_as_json(start):
+        elif is_feed(head):
+            if len(whole := content.read(MOST_FEED + 1)) > MOST_FEED:
+                raise InputError(f"a feed is limited to {MOST_FEED >> 20} MB")
+            yield from (Row(number, post) for number, post in enumerate(feed_posts(whole), 1))
+        elif problem := other_format(head):
+            raise InputError(problem)
+        elif self._suffix in _JSON_SUFFIXES or starts_as_json(start) or script_before_json(head):
             encoding = json.detect_encoding(start)
             errors = "surrogateescape" if encoding.startswith("utf-8") else "replace"
             with io.TextIOWrapper(content, encoding, errors) as text:
+                text.read(script_before_json(head.replace("\r\n", "\n")))
                 yield from _json_rows(text, reading)
         else:
             with io.TextIOWrapper(content, self._text_encoding(start, reading), "replace", newline="") as text:

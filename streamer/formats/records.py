@@ -15,7 +15,8 @@ MOST_LINE = 16_000_000
 MOST_TEXT = 200_000
 MOST_NESTING = 64
 
-FIELDS = frozenset(Post.__struct_fields__) - {"extra"}
+FIELDS = frozenset(Post.__struct_fields__) - {"extra", "parts", "day_first"}
+_PART_FIELDS = {"title": "title", "headline": "title", "alt_text": "alt text", "quoted_text": "quoted post"}
 # A spreadsheet saves TRUE and FALSE in its own language.
 _ANSWERS = {
     **dict.fromkeys(("true", "t", "yes", "y", "1", "related", "relevant"), True),
@@ -39,12 +40,14 @@ class Row(Struct, frozen=True):
     cells: dict[str, Any] | None = None
     """A table's row as the user has it, by column."""
     sheet: str = ""
+    text_column: str = "text"
 
 
 class _UsualPost(Post, frozen=True, forbid_unknown_fields=True):
     pass
 
 
+_BEFORE_THE_KEY = Post.__struct_fields__.index("key")
 _USUAL = msgspec.json.Decoder(_UsualPost)
 
 
@@ -52,8 +55,8 @@ def post_in_line(line: bytes) -> Post:
     """A line with only the usual fields, each of its usual type, takes a tenth of the time. A firehose needs that."""
     if len(line) < MOST_TEXT:
         try:
-            if not (post := _USUAL.decode(line)).extra:
-                return Post(*astuple(post)[:-2])
+            if not ((post := _USUAL.decode(line)).extra or post.parts):
+                return Post(*astuple(post)[:_BEFORE_THE_KEY])
         except (ValueError, RecursionError):
             pass
     return replace(post_from(parse_json(line.decode("utf-8-sig", "replace"))), key="")
@@ -79,13 +82,25 @@ def post_from(record: Any) -> Post:
     check_length(text)
     fields = {name: value for name, value in record.items() if name in FIELDS and value is not None}
     if len(fields) < len(record):
-        fields["extra"] = {name: value for name, value in record.items() if name not in FIELDS}
+        fields["extra"] = extra = {name: value for name, value in record.items() if name not in FIELDS}
+        fields["parts"] = parts = _parts_in(extra)
+        check_length("".join(parts.values()))
     if "label" in fields:
         fields["label"] = answer(fields["label"])
     try:
         return msgspec.convert(fields, Post)
     except msgspec.ValidationError as error:
         raise InputError(str(error).replace(" - at `$.", " in `")) from error
+
+
+def _parts_in(extra: dict[str, Any]) -> dict[str, str]:
+    """Takes `parts` out, unless it is a field of the user's that means something else."""
+    given = extra.get("parts")
+    is_ours = isinstance(given, dict) and all(isinstance(each, str) for each in given.values())
+    parts = {part: extra[name] for name, part in _PART_FIELDS.items() if name in extra} | (
+        extra.pop("parts") if is_ours else {}
+    )
+    return {name[:40]: part for name, part in parts.items() if isinstance(part, str) and part.strip()}
 
 
 def check_length(text: str) -> None:

@@ -15,8 +15,8 @@ from typing import Any
 import msgspec
 
 from streamer.errors import SettingsError
-from streamer.formats.columns import bare, named
 from streamer.formats.records import Row
+from streamer.formats.roles import bare, named
 from streamer.formats.workbooks import write_workbook
 from streamer.types import Evidence, Post, Verdict
 
@@ -41,7 +41,7 @@ class Sheet:
         self._names: dict[str, None] = {}
         self._waiting = deque[int | None]()
         """Rows whose verdicts are still to come."""
-        self._holding_text: set[str] | None = None
+        self._holding_text: set[str] = set()
 
     def close(self) -> None:
         with self._lock:
@@ -51,7 +51,7 @@ class Sheet:
         """It is given back in this order, whether or not a verdict follows."""
         with self._scratch():
             if isinstance(post := row.post, Post):
-                self._waiting.append(self._insert(row.cells or _cells(post), post))
+                self._waiting.append(self._insert(row.cells or _cells(post), post, row.text_column))
             elif row.cells:
                 self._insert(row.cells, f"Skipped: {post}")
 
@@ -74,13 +74,13 @@ class Sheet:
         """`unjudged` is the reason to give for a row that has no verdict."""
         with self._scratch():
             names = list(self._names or ("id", "text"))
-            likeliest = next(iter(named("text", names)), [])
             # `streamer label` must find the text again without being told where.
-            clear = bool(likeliest) and (self._holding_text is None or self._holding_text.issuperset(likeliest))
+            likely = {name for role in ("text", "title", "description") for each in named(role, names) for name in each}
+            clear = self._holding_text <= likely
             added = _ADDED if clear else _ADDED | {"streamer_text": _OTHER_WIDTH}
             header, rows = [*_making_way(names, added), *added], self._rows(names, unjudged, with_text=not clear)
             if suffix == ".xlsx":
-                widths = [_TEXT_WIDTH if name in (self._holding_text or ()) else _OTHER_WIDTH for name in names]
+                widths = [_TEXT_WIDTH if name in self._holding_text else _OTHER_WIDTH for name in names]
                 write_workbook(path, header, rows, [*widths, *added.values()])
             else:
                 _write_csv(path, header, rows, "\t" if suffix == ".tsv" else ",")
@@ -95,11 +95,10 @@ class Sheet:
                 f"the temporary folder cannot hold the rows ({error}); free some space there"
             ) from error
 
-    def _insert(self, cells: dict[str, Any], post: Post | str) -> int | None:
+    def _insert(self, cells: dict[str, Any], post: Post | str, text_column: str = "text") -> int | None:
         self._names |= dict.fromkeys(cells)
-        if isinstance(post, Post) and post.text:
-            candidates = cells if self._holding_text is None else self._holding_text
-            self._holding_text = {name for name in candidates if cells.get(name) == post.text}
+        if isinstance(post, Post):
+            self._holding_text.add(text_column)
         about = (post.key, post.text, "") if isinstance(post, Post) else ("", "", post)
         return self._db.execute("INSERT INTO rows (content) VALUES (?)", (pickle.dumps((cells, *about)),)).lastrowid
 
@@ -117,12 +116,15 @@ def reason(verdict: Verdict) -> str:
     answer = "Related" if verdict.related else "Unrelated"
     if verdict.labelled:
         return f"{answer}, as labelled."
-    listed = [each for each in verdict.evidence if each.kind != "other"]
+    listed = [each for each in verdict.evidence if each.kind not in ("other", "place")]
     chosen = listed[:1] + sorted(listed[1:], key=lambda each: -abs(each.weight))[: _REASONS - 1]
     strongest = [each for each in listed if each in chosen]
     sides = {"For": [each for each in strongest if each.weight > 0], "Against": [e for e in strongest if e.weight < 0]}
     parts = [f"{side}: {'; '.join(map(_phrase, found))}." for side, found in sides.items() if found]
-    return " ".join([f"{answer}.", *((parts if verdict.related else parts[::-1]) or ["No evidence either way."])])
+    place = [f"T{each.text[1:]}." for each in verdict.evidence if each.kind == "place"]
+    return " ".join(
+        [f"{answer}.", *((parts if verdict.related else parts[::-1]) or ["No evidence either way."]), *place]
+    )
 
 
 def _phrase(evidence: Evidence) -> str:
@@ -135,7 +137,10 @@ def _cells(post: Post) -> dict[str, Any]:
     fields = {"id": post.id, "text": post.text, "author": post.author, "links": " ".join(post.links)}
     fields |= {"lang": post.lang, "created_at": post.created_at, "original_label": post.label}
     cells = {name: value for name, value in fields.items() if name == "text" or value not in (None, "")}
-    return cells | {name: value for name, value in post.extra.items() if name not in cells}
+    cells |= {name: part for name, part in post.parts.items() if part not in post.text}
+    return cells | {
+        name: value for name, value in post.extra.items() if name not in cells and value not in post.parts.values()
+    }
 
 
 def _making_way(names: Sequence[str], added: Iterable[str]) -> list[str]:

@@ -2,13 +2,15 @@
 
 import re
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from itertools import chain, islice, zip_longest
 from typing import Any
 
 from streamer.errors import InputError
-from streamer.formats.columns import Columns, Reading, as_text, chosen, roles_in
+from streamer.formats.cells import as_text, is_data, is_date, prose
+from streamer.formats.columns import Columns, Reading
 from streamer.formats.records import Row
+from streamer.formats.roles import chosen, roles_in
 
 Cells = tuple[int, list[Any] | InputError]
 """A row and its number."""
@@ -19,6 +21,12 @@ HEAD_ROWS = 50
 _MOST_TITLES = 3
 """Rows above the header that may be as wide as it is."""
 _SAMPLE_ROWS = 200
+_SHAPES: dict[str, Callable[[Any], object]] = {
+    "created_at": is_date,
+    "id": lambda cell: as_text(cell).strip().isdecimal(),
+    "author": lambda cell: re.fullmatch(r"\s*@\S+\s*", as_text(cell)),
+    "url": lambda cell: re.fullmatch(r"\s*https?://\S+\s*", as_text(cell)),
+}
 _ONE_WORD = re.compile(r"\s*[\w.-]{1,60}\s*")
 
 
@@ -33,6 +41,7 @@ def find_header(rows: Sequence[list[Any]], text_column: str | None) -> tuple[int
     for place, row in enumerate(rows):
         names = [name for cell in row if (name := as_text(cell).strip())]
         roles = roles_in(names) | ({"text", "chosen"} if chosen(names, text_column) else set())
+        roles |= {"text"} if "title" in roles and len(roles) > 1 and not any(map(is_data, row)) else set()
         as_wide = sum(width >= len(names) for width in widths)
         widths.append(len(names))
         if "text" not in roles or as_wide > (_MOST_TITLES if _is_sure(names, len(roles)) else 0):
@@ -78,7 +87,7 @@ def table_rows(rows: Iterator[Cells], reading: Reading, *, sheet: str = "", deli
                 if columns.roles["text"] != names[-1]:
                     fix = "put text that holds the separator in quotes"
                     raise InputError(f"{len(cells)} cells, but the header has {len(names)}; {fix}")
-            yield Row(number, columns.post(row), columns.own(row), sheet)
+            yield Row(number, columns.post(row), columns.own(row), sheet, columns.roles["text"])
         except InputError as error:
             yield Row(number, error, columns.own(row), sheet)
 
@@ -94,7 +103,26 @@ def _split(head: list[Cells], reading: Reading) -> tuple[list[Any], list[Cells]]
         header = ["text" if cell != "" else "" for cell in rows[0]] or ["text"]
         return header, head[1:] if _ONE_WORD.fullmatch("".join(map(as_text, rows[0]))) else head
     place = next(place for place, width in enumerate(widths) if width >= 0.8 * max(widths))
+    if any(map(is_data, rows[place])) and not chosen(list(map(as_text, rows[place])), reading.text_column):
+        return _made_up_header(rows[place:], reading), head[place:]
     return rows[place], head[place + 1 :]
+
+
+def _made_up_header(rows: list[list[Any]], reading: Reading) -> list[str]:
+    """For a table that has none. A column is named for what it holds where that shows, and otherwise by its number."""
+    names = [f"column {place}" for place in range(1, max(map(len, rows)) + 1)]
+    sample = [dict(zip(names, row, strict=False)) for row in rows]
+    asked = chosen(names, reading.text_column)
+    found = [asked] if asked else prose(names, sample, 2)
+    roles = {"text": found[0]} if len(found) == 1 and not asked else {}
+    for name in (each for each in names if each not in found):
+        cells = [cell for row in sample if as_text(cell := row.get(name)).strip()]
+        for role, fits in _SHAPES.items():
+            if cells and all(map(fits, cells)) and (role != "id" or len(set(cells)) == len(sample)):
+                roles.setdefault(role, name)
+                break
+    reading.note("there is no header, so the columns are told by what they hold")
+    return [next((role for role, each in roles.items() if each == name), name) for name in names]
 
 
 def _distinct(header: list[Any]) -> list[str]:

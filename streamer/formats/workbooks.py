@@ -10,7 +10,8 @@ from tempfile import TemporaryDirectory
 from typing import IO, Any
 
 from streamer.errors import InputError
-from streamer.formats.columns import Reading, as_text
+from streamer.formats.cells import as_text
+from streamer.formats.columns import Reading
 from streamer.formats.records import Row
 from streamer.formats.tables import Cells, cells_of, find_header, table_rows, take_head
 

@@ -22,7 +22,8 @@ Place = tuple[str, int]
 """A topic and one of its partitions."""
 Offsets = Mapping[Place, int]
 
-MOST_BYTES = 16_000_000
+MOST_BYTES = 8_000_000
+"""Some hosted clusters allow no more than 8 MiB."""
 PATIENCE_SECONDS = 10
 _LONGEST_TRANSACTION = 20
 """The local store is locked meanwhile, and others wait only 30 s for it."""

@@ -35,9 +35,12 @@ class GroupSettings(Source, frozen=True, kw_only=True):
     failover_seconds: Annotated[int, Meta(ge=3, le=300)] = 20
     options: dict[str, Any] = field(default_factory=dict)
     options_env: dict[str, Any] = field(default_factory=dict)
+    topic_options: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         _check_options(self.options, self.options_env)
+        if "cleanup.policy" in dict(flat(self.topic_options)):
+            raise ValueError("streamer sets each topic's cleanup.policy itself; leave it out")
 
     @property
     def labels(self) -> str:
@@ -65,6 +68,7 @@ class TopicSettings(Sink, frozen=True, kw_only=True):
     brokers: str = ""
     options: dict[str, Any] = field(default_factory=dict)
     options_env: dict[str, Any] = field(default_factory=dict)
+    topic_options: dict[str, Any] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
         _check_options(self.options, self.options_env)

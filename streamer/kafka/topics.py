@@ -15,18 +15,19 @@ from confluent_kafka.admin import (  # type: ignore[attr-defined]
 
 from streamer.errors import SettingsError, likely_fix
 from streamer.kafka.clients import MOST_BYTES, PATIENCE_SECONDS, Cluster, Offsets, Place
-from streamer.kafka.settings import GroupSettings, TopicSettings
+from streamer.kafka.settings import GroupSettings, TopicSettings, flat
 
 _DAY = 86_400_000
 _ROOMY = {"max.message.bytes": MOST_BYTES}
 # A deleted post's text is overwritten, and so leaves the disk at the next compaction.
-_COMPACTED = _ROOMY | {"cleanup.policy": "compact", "max.compaction.lag.ms": _DAY // 2, "segment.bytes": 2**27}
+_COMPACTED = _ROOMY | {"cleanup.policy": "compact", "max.compaction.lag.ms": _DAY // 2}
 
 
 def check_source(source: GroupSettings) -> str:
     with Cluster(source).admin() as admin:
         existing = _partition_counts(admin)
         _verify(admin, source, existing)
+        _create(admin, _wanted(source), existing, validate_only=True)
     missing = [each.topic for each in _wanted(source) if each.topic not in existing]
     found = f'"{source.topic}" has {existing[source.topic]} partitions'
     return f"{found}; {', '.join(missing)} will be created" if missing else f"{found}, and the group's topics are sound"
@@ -34,7 +35,8 @@ def check_source(source: GroupSettings) -> str:
 
 def check_sink(sink: TopicSettings) -> str:
     with Cluster(sink).admin() as admin:
-        return f'"{sink.topic}" {"exists" if sink.topic in _partition_counts(admin) else "will be created"}'
+        _create(admin, [_topic(sink, sink.topic, -1)], existing := _partition_counts(admin), validate_only=True)
+        return f'"{sink.topic}" {"exists" if sink.topic in existing else "will be created"}'
 
 
 def prepare_worker(cluster: Cluster, source: GroupSettings, sinks: Sequence[TopicSettings], keep_days: float) -> str:
@@ -42,7 +44,7 @@ def prepare_worker(cluster: Cluster, source: GroupSettings, sinks: Sequence[Topi
     with cluster.admin() as admin:
         existing = _partition_counts(admin)
         _verify(admin, source, existing)
-        _create(admin, [*_wanted(source), *(_topic(each.topic, source.partitions) for each in sinks)], existing)
+        _create(admin, [*_wanted(source), *(_topic(each, each.topic, source.partitions) for each in sinks)], existing)
         _set_retention(admin, source.history, round(min(keep_days * _DAY, 2**62)))
         described = admin.describe_topics(TopicCollection([source.state]), request_timeout=PATIENCE_SECONDS)
         return str(described[source.state].result().topic_id)
@@ -50,7 +52,7 @@ def prepare_worker(cluster: Cluster, source: GroupSettings, sinks: Sequence[Topi
 
 def prepare_sink(cluster: Cluster, sink: TopicSettings) -> None:
     with cluster.admin() as admin:
-        _create(admin, [_topic(sink.topic, -1)], _partition_counts(admin))
+        _create(admin, [_topic(sink, sink.topic, -1)], _partition_counts(admin))
 
 
 def ends_of(cluster: Cluster, places: Sequence[Place]) -> Offsets:
@@ -65,32 +67,46 @@ def ends_of(cluster: Cluster, places: Sequence[Place]) -> Offsets:
 
 def _wanted(source: GroupSettings) -> list[NewTopic]:
     return [
-        _topic(source.labels, 1),
-        _topic(source.dead_letters, 1),
-        _topic(source.routed, source.partitions, _ROOMY | {"retention.ms": 7 * _DAY}),
-        _topic(source.state, source.partitions, _COMPACTED),
-        _topic(source.history, source.partitions, _COMPACTED | {"cleanup.policy": "compact,delete"}),
+        _topic(source, source.labels, 1),
+        _topic(source, source.dead_letters, 1),
+        _topic(source, source.routed, source.partitions, _ROOMY | {"retention.ms": 7 * _DAY}),
+        _topic(source, source.state, source.partitions, _COMPACTED),
+        _topic(source, source.history, source.partitions, _COMPACTED | {"cleanup.policy": "compact,delete"}),
     ]
 
 
-def _topic(name: str, partitions: int, settings: Mapping[str, object] = _ROOMY) -> NewTopic:
-    return NewTopic(name, partitions, config={name: str(value) for name, value in settings.items()})
+def _topic(
+    owner: GroupSettings | TopicSettings, name: str, partitions: int, settings: Mapping[str, object] = _ROOMY
+) -> NewTopic:
+    """The user's options come before ours, and an empty one leaves the setting to the broker."""
+    chosen = {**settings, **dict(flat(owner.topic_options))}
+    spelled = {name: str(each).lower() if isinstance(each, bool) else str(each) for name, each in chosen.items()}
+    return NewTopic(name, partitions, config={name: each for name, each in spelled.items() if each})
 
 
 def _partition_counts(admin: AdminClient) -> dict[str, int]:
     return {name: len(each.partitions) for name, each in admin.list_topics(timeout=PATIENCE_SECONDS).topics.items()}
 
 
-def _create(admin: AdminClient, topics: Sequence[NewTopic], existing: Mapping[str, int]) -> None:
+def _create(
+    admin: AdminClient, topics: Sequence[NewTopic], existing: Mapping[str, int], *, validate_only: bool = False
+) -> None:
     if not (missing := [each for each in topics if each.topic not in existing]):
         return
-    for created in admin.create_topics(missing, request_timeout=3 * PATIENCE_SECONDS).values():
+    for topic, created in admin.create_topics(
+        missing, request_timeout=3 * PATIENCE_SECONDS, validate_only=validate_only
+    ).items():
         try:
             created.result()
         except KafkaException as error:
+            if error.args[0].code() in (KafkaError.INVALID_CONFIG, KafkaError.POLICY_VIOLATION):
+                fix = 'change that in `topic_options`, where "" leaves a setting to the broker'
+                raise SettingsError(f'Kafka refuses the topic "{topic}": {error.args[0].str()}; {fix}') from error
             if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:  # another worker was quicker
                 raise
-    for _ in range(10 * PATIENCE_SECONDS):  # brokers hear of a new topic a moment after it is created
+    for _ in range(
+        0 if validate_only else 10 * PATIENCE_SECONDS
+    ):  # brokers hear of a new topic a moment after it is created
         if _partition_counts(admin).keys() >= {each.topic for each in missing}:
             return
         admin.poll(0.1)

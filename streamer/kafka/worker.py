@@ -25,6 +25,7 @@ from streamer.kafka.topics import ends_of, prepare_worker
 from streamer.model import Command, Recipe, Router, Watchlist
 from streamer.model.events import Rejudge, Teach
 from streamer.model.index import Lookup
+from streamer.model.misses import Misses
 from streamer.retrying import keep_trying
 from streamer.sources import Delivery
 from streamer.store import Store
@@ -84,7 +85,7 @@ class Worker:
 
     async def commit(self, delivery: Delivery) -> None:
         """Returns once Kafka has it. Posts, and labels for other workers' companies, are judged and learned later."""
-        if delivery.file:
+        if delivery.tag:
             raise InputError("a file's verdicts would be spread over the workers; use `streamer replay` to filter it")
         own = [command for command in delivery.commands if self.owns(command[0])]
         others = [event for company, event in delivery.commands if not self.owns(company)]
@@ -102,6 +103,11 @@ class Worker:
             await in_thread(send)
         except ServiceError as error:  # to the web server, a StoreError means that the request may be tried again
             raise StoreError(f"{error}; try again") from error
+
+    @property
+    def misses(self) -> Misses:
+        """Empty, since posts are routed by whichever worker has their partition."""
+        return Misses()
 
     def owns(self, company: str) -> bool:
         return bool(self._actors) and self._replica.partition(company) in self._partitions

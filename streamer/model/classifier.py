@@ -22,7 +22,7 @@ from streamer.model.semantic.scorer import Semantic, example_of
 from streamer.model.semantic.verifier import Usage, Verifier, description_of
 from streamer.model.trust import Tally
 from streamer.text import handle_of
-from streamer.types import Company, Label, Method, Post, Verdict
+from streamer.types import Company, Evidence, Label, Method, Post, Verdict
 
 _SMALLEST_WINDOW, _LARGEST_WINDOW = 6, 128
 LABELS_AT_ONCE = 25
@@ -115,7 +115,7 @@ class Classifier:
         """Judge at most `room` posts, and add them to the open window."""
         readings = [self.reader.read(post) for post in posts]
         opinions = self._ruled(readings, self.scorer.follow(readings), advice)
-        verdicts = self._verdicts(posts, opinions)
+        verdicts = self._verdicts(readings, opinions)
         seen = [
             Observation(
                 each.post.key, b"" if said.guess is None else msgpack.encode(each.terms), said.guess, said.votes
@@ -129,7 +129,7 @@ class Classifier:
     def judge(self, posts: Sequence[Post], advice: Advised = NO_ADVICE) -> list[Verdict]:
         """Judge posts without learning from them."""
         readings = [self.reader.read(post) for post in posts]
-        return self._verdicts(posts, self._ruled(readings, self.scorer.score(readings), advice)) if posts else []
+        return self._verdicts(readings, self._ruled(readings, self.scorer.score(readings), advice)) if posts else []
 
     def preview(self, posts: Sequence[Post]) -> tuple[list[Opinion], list[Opinion]]:
         """What it makes of them now, and what it would had it never heard a teacher, who must not mark its own work."""
@@ -143,9 +143,11 @@ class Classifier:
         self.memory = replace(self.memory, record=self.memory.record.rejudged(verdicts))
         return verdicts
 
-    def _verdicts(self, posts: Sequence[Post], opinions: Sequence[Opinion]) -> list[Verdict]:
-        pairs = zip(posts, opinions, strict=True)
-        return [Verdict(self.company.id, post, said.probability, said.evidence) for post, said in pairs]
+    def _verdicts(self, readings: Sequence[Reading], opinions: Sequence[Opinion]) -> list[Verdict]:
+        return [
+            Verdict(self.company.id, each.post, said.probability, said.evidence + _placed(each.place))
+            for each, said in zip(readings, opinions, strict=True)
+        ]
 
     def _ruled(self, readings: Sequence[Reading], opinions: list[Opinion], advice: Advised) -> list[Opinion]:
         """A rule on the author comes before the teacher, who comes before the model."""
@@ -228,3 +230,7 @@ class Classifier:
             profile_size=len(self.basic.keys() | memory.learned.deviations.keys() | memory.taught.posts_with.keys()),
             teacher=memory.tally if memory.tally.teacher else None,
         )
+
+
+def _placed(place: str) -> tuple[Evidence, ...]:
+    return (Evidence("place", f"the name is in {place}", 0),) if place else ()

@@ -13,6 +13,7 @@ from streamer.model.odds import logit, sigmoid
 from streamer.model.questions import followers
 from streamer.model.transaction import Transaction
 from streamer.model.trust import SURE, Tally
+from streamer.text import targets_of
 from streamer.types import Label, Origin, Post
 
 CHECKED_LABELS = 10
@@ -87,13 +88,12 @@ def _candidate(
 ) -> Candidate:
     entry = copies[0]
     assert entry.post
-    text = (
-        entry.post.text if len(entry.post.text) <= _LONGEST_TEXT else "".join(classifier.reader.split(entry.post.text))
-    )
+    said = entry.post.said if entry.post.parts else entry.post.text
+    text = said if len(said) <= _LONGEST_TEXT else "".join(classifier.reader.split(said))
     is_sure = max(unadvised, 1 - unadvised) >= sigmoid(SURE) and 0 < chance < 1  # at 0 or 1, a rule has decided
     return Candidate(
         key,
-        Post(text, author=entry.post.author, links=entry.post.links),
+        Post(text, author=entry.post.author, links=targets_of(entry.post.links)),
         logit(min(max(chance, 1e-9), 1 - 1e-9)),
         others + len(copies) - 1,
         entry.number or classifier.memory.record.posts,

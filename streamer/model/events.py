@@ -33,8 +33,8 @@ class Observe(Struct, frozen=True, tag=True, gc=False):
     """From `arrival_times`."""
     renew: bool = False
     """Whether to judge a known post again, if the settings, the model or the labels have changed since."""
-    file: str = ""
-    """A key that selects all the posts of one upload."""
+    tag: str = ""
+    """A key that selects many posts, such as all of one upload."""
 
 
 class Teach(Struct, frozen=True, tag=True):

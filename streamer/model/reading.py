@@ -7,7 +7,18 @@ from itertools import pairwise, takewhile
 
 from msgspec import Struct
 
-from streamer.text import UNSPACED, URL, NameFinder, Terms, host_of, language_of, phrase_terms, plain, terms_of
+from streamer.text import (
+    UNSPACED,
+    URL,
+    NameFinder,
+    Terms,
+    host_of,
+    language_of,
+    phrase_terms,
+    plain,
+    targets_of,
+    terms_of,
+)
 from streamer.types import Company, Post
 
 AUTHOR, LINK, LANGUAGE = "@", "/", ":"
@@ -29,6 +40,8 @@ class Reading(Struct, frozen=True, gc=False):
     """The name as the post spells it. Empty, with all the text in `before`, if the post does not say it."""
     after: str
     terms: Terms
+    place: str = ""
+    """Where the name is, unless that is the post's own text."""
 
 
 class Reader:
@@ -51,8 +64,9 @@ class Reader:
         return phrase_terms(keyword) | link
 
     def read(self, post: Post) -> Reading:
-        text, *links = _URL_APART.split(post.text) if "://" in post.text or "ww." in post.text else [post.text]
-        before, name, after = self.split(" ".join([text, *links[1::2]]))
+        said, language = post.said, language_of(post.lang)
+        text, *links = _URL_APART.split(said) if "://" in said or "ww." in said else [said]
+        before, name, after = self.split(" ".join([text, *links[1::2]]), language)
         terms = terms_of(before + name + after)
         if self._banned:
             pinned = {term: terms[term] for term in self._pinned if term in terms}
@@ -60,15 +74,24 @@ class Reader:
             terms = terms_of(before + name + after) | pinned
         for term in self._names:
             terms.pop(term, None)
-        for link in (post.links or links[::2])[:_MOST_LINKS]:
+        links = [*targets_of(post.links[:_MOST_LINKS])] or links[::2][:_MOST_LINKS]
+        for link in links:
             terms[self._link_term(link)] = host_of(link)[:100]
-        if (language := language_of(post.lang)) not in (None, "en"):
+        if language not in (None, "en"):
             terms[f"{LANGUAGE}{language}"] = str(language)
         if author := (post.author or "").strip().lstrip("@")[:100]:
             terms[AUTHOR + author.lower()] = author
         if self._banned:
             terms = {term: words for term, words in terms.items() if term not in self._banned}
-        return Reading(post, before, name, after, terms)
+        place = self._place(post, links, language) if post.parts or not name else ""
+        return Reading(post, before, name, after, terms, place)
+
+    def _place(self, post: Post, links: list[str], language: str | None) -> str:
+        places = {"": URL.sub(" ", post.own_text), **{f"the {name}": part for name, part in post.parts.items()}}
+        places |= {"the author's name": post.author or ""} | {f"a link to {host_of(e)[:100]}": e for e in links}
+        return next(
+            (name for name, text in places.items() if self._finder.first(self._finder.plain(text), language)), ""
+        )
 
     def _link_term(self, link: str) -> str:
         return OWN_SITE if self._site and self._site.match(link.strip()) else LINK + host_of(link)[:100]
@@ -84,10 +107,10 @@ class Reader:
                 gone |= {first.start(), second.start()}
         return _WORD.sub(lambda word: "" if word.start() in gone else word[0], text)
 
-    def split(self, text: str) -> tuple[str, str, str]:
+    def split(self, text: str, language: str | None = None) -> tuple[str, str, str]:
         """The text before the name, the name and the text after it. Of a long text, only what is near the name."""
-        text = plain(text)
-        if not (span := self._finder.first(text)):
+        text = self._finder.plain(text)
+        if not (span := self._finder.first(text, language)):
             return text[: 2 * _AROUND_THE_NAME], "", ""
         start, end = span
         return text[max(0, start - _AROUND_THE_NAME) : start], text[start:end], text[end : end + _AROUND_THE_NAME]

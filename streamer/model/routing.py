@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from streamer.errors import UnclearCompany, UnknownCompany
 from streamer.model.classifier import Statistics
-from streamer.text import NameFinder, host_of, language_of, plain
+from streamer.text import NameFinder, host_of, language_of, targets_of
 from streamer.types import Company, Post
 
 
@@ -36,8 +36,8 @@ class Router:
         """
         if post.company:
             return [id_ for id_ in [self.resolve(post.company)] if not self.companies[id_].paused]
-        mentioned = self._finder.owners(plain(" | ".join([post.text, post.author or "", *map(host_of, post.links)])))
-        language = language_of(post.lang)
+        said = " | ".join([post.said, post.author or "", *map(host_of, targets_of(post.links))])
+        mentioned = self._finder.owners(self._finder.plain(said), language := language_of(post.lang))
         return [id_ for id_ in mentioned if self._wants(self.companies[id_], language)]
 
     def paused_for(self, post: Post) -> list[str]:

@@ -95,7 +95,7 @@ class CompanyState:
             label = label and replace(label, post=replace(label.post, key=post.key))
             entry = Entry(post.key, post, label=label, origin=label.origin if label else None, untaught=bool(label))
         work.found(entry)
-        if aliases := [key for key in (post.key, event.file) if key and key not in entry.keys]:
+        if aliases := [key for key in (post.key, event.tag) if key and key not in entry.keys]:
             entry = work.update(entry, aliases=(*entry.aliases, *aliases))
         if entry.post and not entry.arrived:
             return work.update(entry, post=post, arrived=event.arrived)

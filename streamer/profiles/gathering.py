@@ -10,6 +10,7 @@ import trio
 from msgspec import Struct
 from msgspec.structs import replace
 
+from streamer.addresses import Guard
 from streamer.errors import ServiceError
 from streamer.profiles import senses, wikidata, wikipedia
 from streamer.profiles.aliases import safe_aliases
@@ -17,7 +18,6 @@ from streamer.profiles.category import category_senses, category_words
 from streamer.profiles.crawl import Crawl, Limits
 from streamer.profiles.entities import Entity
 from streamer.profiles.fetching import new_client
-from streamer.profiles.guard import Guard
 from streamer.profiles.mediawiki import MediaWiki
 from streamer.profiles.metadata import read_metadata
 from streamer.profiles.phrases import best, clean, in_turn, stems

@@ -59,8 +59,8 @@ class MediaWiki:
         )
 
     async def call(self, kind: type[T], **parameters: str | int) -> T:
-        """Waits and tries again when told to. A lagging server says so in a reply whose status is 200."""
-        url = self._url.copy_with(params={"format": "json", "formatversion": 2, "maxlag": 5, **parameters})
+        """Waits and tries again when told to. There is no `maxlag`, which is for bots: a person is waiting."""
+        url = self._url.copy_with(params={"format": "json", "formatversion": 2, **parameters})
         return await keep_trying(
             lambda: self._call_once(url, kind),
             is_passing=lambda error: isinstance(error, _Busy) and error.retry_after <= _LONGEST_WAIT,

@@ -31,7 +31,7 @@ class Boolean:
 
     def indexed(self, post: Post) -> str:
         """The post as the service sees it. A term matches if its `needle` is in this."""
-        return f" {' '.join(words_of(URL.sub(' ', post.text)))} "
+        return f" {' '.join(words_of(URL.sub(' ', post.said)))} "
 
     def needle(self, term: str) -> str:
         return f" {' '.join(words_of(term)) or term} "
@@ -57,14 +57,13 @@ class Boolean:
 
 
 class X(Boolean):
-    """X also finds a word in a post's links, and has operators for tags and authors."""
+    """X has operators for tags and authors. It finds no word in a link, a link's card or a quoted post."""
 
     limit = 512
 
     def indexed(self, post: Post) -> str:
-        links = [" ".join(words_of(link)) for link in post.links or URL.findall(post.text)]
-        tags = _TAG.findall(plain(post.text).lower())
-        return " | ".join([super().indexed(post), *links, *tags, *self.authors(post), ""])
+        tags = _TAG.findall(plain(URL.sub(" ", text := post.own_text)).lower())
+        return " | ".join([super().indexed(Post(text)), *tags, *self.authors(post), ""])
 
     def needle(self, term: str) -> str:
         return f" {plain(term).lower()} " if _is_operator(term) else super().needle(term)

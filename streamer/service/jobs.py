@@ -64,7 +64,7 @@ def filter_file(service: Service, job: Upload, file: PostFile) -> None:
     job.file, posts = file.digest, file.posts(router.resolve, problems)
     while batch := list(islice(posts, _BATCH)):
         job.unrouted += sum(not router.route(post) for post in batch)
-        service.core.commit(Delivery(batch, renew=True, file=f"file:{job.file}:"))
+        service.core.commit(Delivery(batch, renew=True, tag=f"file:{job.file}:"))
         job.posts, job.skipped = job.posts + len(batch), problems.count
     job.skipped = problems.count
     if not job.posts:

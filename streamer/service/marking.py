@@ -21,8 +21,8 @@ class Piece(Struct, frozen=True):
 
 
 def pieces(verdict: Verdict, company: Company) -> list[Piece]:
-    """Joined, they are the post's text; or, of a long one, the part around the name."""
-    text, finder = _excerpt(verdict.post.text, company), _finder(company.aliases)
+    """Joined, they are all that the post says; or, of a long one, the part around the name."""
+    text, finder = _excerpt(verdict.post.said, company), _finder(company.aliases)
     spelled, weights = set(terms_of(plain(text)).values()), defaultdict[str, float](float)
     for evidence in verdict.evidence:
         for phrase in spelled.intersection(evidence.text.split(", ")):

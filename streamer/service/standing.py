@@ -3,7 +3,6 @@
 import math
 import time
 from collections.abc import Sequence
-from datetime import UTC, datetime
 from statistics import mode
 
 from msgspec import Struct
@@ -14,7 +13,7 @@ from streamer.model.trust import Tally
 from streamer.service.service import Service
 from streamer.store import Selection, Store, Stored
 from streamer.store.browsing import DAYS
-from streamer.text import plain
+from streamer.text import plain, seconds_of
 from streamer.types import Company
 
 ENOUGH_LABELS, GOOD_ENOUGH = 20, 0.85
@@ -107,9 +106,5 @@ def volume(store: Store, company: str) -> Volume | None:
 
 def time_of(stored: Stored) -> float:
     """When the post says that it was written, if that is readable and possible. Otherwise when it arrived."""
-    try:
-        written = datetime.fromisoformat(stored.verdict.post.created_at or "")
-    except ValueError:
-        return stored.arrived
-    moment = written.replace(tzinfo=written.tzinfo or UTC).timestamp()
+    moment = seconds_of(date) if (date := stored.verdict.post.date) else 0
     return moment if 0 < moment < stored.arrived else stored.arrived

@@ -10,8 +10,8 @@ from urllib.parse import urlsplit
 import msgspec
 import trio
 
-from streamer.errors import ServiceError, SettingsError
-from streamer.http import Refused, Seconds, Service, check_url, open_service, secret, url_problem
+from streamer.errors import ServiceError
+from streamer.http import Refused, Seconds, Service, check_either_url, open_service, secret, url_from
 from streamer.model import Published
 from streamer.sinks.base import Feed, Sink, as_sent
 
@@ -34,10 +34,7 @@ class WebhookSink(Sink, tag="webhook", frozen=True, kw_only=True):
     timeout_seconds: Seconds = 30
 
     def __post_init__(self) -> None:
-        if bool(self.url) == bool(self.url_env):
-            raise ValueError("give either `url`, or `url_env` if the URL is a secret")
-        if self.url:
-            check_url("url", self.url, private=bool(self.token_env))
+        check_either_url(self.url, self.url_env, private=bool(self.token_env))
 
     async def run(self, feed: Feed) -> None:
         async def send(published: Published) -> Refused | None:
@@ -69,9 +66,7 @@ class WebhookSink(Sink, tag="webhook", frozen=True, kw_only=True):
 
     @asynccontextmanager
     async def _open(self) -> AsyncIterator[tuple[Service, str | None]]:
-        url = self.url or secret(self.url_env or "", "the webhook's URL")
-        if self.url_env and (problem := url_problem(url, private=True)):
-            raise SettingsError(f"the URL in {self.url_env} {problem}")
+        url = url_from(self.url, self.url_env, "the webhook's URL")
         token = secret(self.token_env, "the webhook's bearer token") if self.token_env else None
         name = "the webhook" if self.url_env else f"the webhook at {urlsplit(url).netloc}"
         async with open_service(name, url, self.timeout_seconds) as service:

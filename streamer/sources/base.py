@@ -3,7 +3,7 @@
 import time
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
-from datetime import UTC, datetime
+from contextlib import suppress
 from typing import TypeVar
 
 import msgspec
@@ -11,8 +11,11 @@ import structlog
 import trio
 from msgspec import Struct, field
 
+from streamer.errors import InputError
 from streamer.events import Capped, Event, Fetched, Gap
-from streamer.model import Command
+from streamer.model import Command, Router
+from streamer.model.misses import Misses
+from streamer.text import counted, seconds_of
 from streamer.types import Company, Post
 
 T = TypeVar("T")
@@ -31,8 +34,10 @@ class Delivery(Struct, frozen=True):
     """Events for companies that are known already, such as labels. They come before the posts."""
     renew: bool = False
     """Whether a post that has come before is judged again, if its verdict is out of date."""
-    file: str = ""
-    """The key of the upload that the posts are from."""
+    tag: str = ""
+    """A key that is to select all of the posts, such as that of their upload."""
+    kept: frozenset[str] = frozenset()
+    """Keys that are spared, though their account is among the `deleted`."""
     committed: trio.Event = field(default_factory=trio.Event)
 
 
@@ -61,21 +66,33 @@ class Outlet:
         """The last one delivered, or after a restart the last one committed."""
         return msgspec.json.decode(self._cursor, type=kind) if self._cursor else None
 
-    async def deliver(self, posts: Sequence[Post], cursor: object, deleted: Sequence[str] = ()) -> trio.Event:
+    async def deliver(
+        self,
+        posts: Sequence[Post],
+        cursor: object,
+        deleted: Sequence[str] = (),
+        *,
+        kept: frozenset[str] = frozenset(),
+        tag: str = "",
+        is_progress: bool = True,
+    ) -> trio.Event:
         """Call this after every success, even with no posts. It waits while the daemon is behind.
 
         A post that is delivered twice is judged once. A deletion is a key, or that of
-        a Bluesky account. The event is set once all of it is on disk.
+        a Bluesky account. A replay of what was had before is not progress. The event is set once all is on disk.
         """
         encoded = msgspec.json.encode(cursor)
-        delivery = Delivery(posts, deleted, {cursor_note(self.name): encoded} if encoded != self._cursor else {})
+        delivery = Delivery(
+            posts, deleted, {cursor_note(self.name): encoded} if encoded != self._cursor else {}, tag=tag, kept=kept
+        )
         if posts or deleted or delivery.cursors:
             await self._deliveries.send(delivery)
         else:
             delivery.committed.set()
         self._cursor = encoded
-        self.successes += 1
-        await self._events.send(Fetched(self.name, len(posts), _age(posts[-1]) if posts else 0))
+        if is_progress:
+            self.successes += 1
+            await self._events.send(Fetched(self.name, len(posts), _age(posts[-1]) if posts else 0))
         return delivery.committed
 
     async def save(self, cursor: object) -> None:
@@ -119,13 +136,20 @@ class Source(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag_
         raise NotImplementedError
 
 
+def mentions_among(posts: Sequence[Post], companies: Sequence[Company], where: str) -> str:
+    """For `check`."""
+    router, misses = Router(companies), Misses()
+    for post in posts:
+        with suppress(InputError):
+            if not router.route(post):
+                misses.add(post)
+    advice = "".join(f"; {each.advice}" for each in misses.suggestions(companies))
+    return f"{counted(len(posts), 'post')} {where}, of which {misses.posts:,} mention no company{advice}"
+
+
 def cursor_note(source: str) -> str:
     return f"source {source}"
 
 
 def _age(post: Post) -> float | None:
-    try:
-        created = datetime.fromisoformat(post.created_at or "")
-    except ValueError:
-        return None
-    return max(0, time.time() - created.replace(tzinfo=created.tzinfo or UTC).timestamp())
+    return max(0, time.time() - seconds_of(date)) if (date := post.date) else None

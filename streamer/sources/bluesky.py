@@ -82,7 +82,7 @@ class BlueskySource(PolledSource, tag="bluesky", frozen=True, kw_only=True):
         session = _sessions.setdefault(outlet, self._session())
 
         async def fetch(query: dict[str, str], mark: Mark) -> Page:
-            since = {"since": _datetime(mark.since)} if mark.since else {}
+            since = {"since": _datetime(mark.since())} if mark.since() else {}
             reply = await session.search(service, {**query, "sort": "latest", "limit": _PAGE, **since, **mark.resume})
             hits = [
                 (min(moment(post.created_at), moment(optional(str, view, "indexedAt"))), post)

@@ -11,7 +11,7 @@ from streamer.errors import InputError, ServiceError
 from streamer.formats.records import MOST_LINE, post_in_line
 from streamer.formats.toml import unreadable
 from streamer.rotation import Spot, find, next_rotated
-from streamer.sources.base import Outlet, Source
+from streamer.sources.base import Outlet, Source, mentions_among
 from streamer.types import Company, Post
 
 _POLL_SECONDS = 0.05
@@ -47,7 +47,7 @@ class FileSource(Source, tag="file", frozen=True, kw_only=True):
         posts, gaps, _ = await trio.to_thread.run_sync(self._read, Cursor())
         if gaps and not posts:
             raise InputError(gaps[0][1])
-        return f"{self.path} can be read"
+        return mentions_among(posts, companies, f"at the start of {self.path}")
 
     def _read(self, cursor: Cursor) -> tuple[list[Post], list[tuple[str, str]], Cursor]:
         try:

@@ -3,7 +3,6 @@
 import random
 import time
 from collections.abc import Awaitable, Callable, Mapping, Sequence
-from datetime import UTC, datetime
 from hashlib import blake2b
 from heapq import nlargest
 
@@ -14,6 +13,7 @@ from msgspec.structs import replace
 from streamer.http import Refused
 from streamer.sources.base import Outlet
 from streamer.sources.polling import BAD_REQUEST, Round
+from streamer.text import date_in, seconds_of
 from streamer.types import Post
 
 _OVERLAP_SECONDS = 600
@@ -34,9 +34,8 @@ class Mark(Struct, frozen=True, omit_defaults=True):
     last_id: str | None = None
     """For a timeline, which has a real cursor."""
 
-    @property
-    def since(self) -> float | None:
-        return self.newest - _OVERLAP_SECONDS if self.newest else None
+    def since(self, overlap: float = _OVERLAP_SECONDS) -> float:
+        return self.newest - overlap if self.newest else 0
 
 
 class Page(Struct, frozen=True):
@@ -64,10 +63,13 @@ class Place:
 Search = Callable[[Place], Awaitable[None]]
 
 
-async def poll_forever(outlet: Outlet, seconds: float, searches: Callable[[], Mapping[str, Search]]) -> None:
+async def poll_forever(
+    outlet: Outlet, seconds: float, searches: Callable[[], Mapping[str, Search]], seconds_each: float = 0
+) -> None:
     marks = outlet.cursor(dict[str, Mark]) or {}
     while True:
-        due, round_, wanted = trio.current_time() + seconds, Round(seconds), searches()
+        round_, wanted = Round(seconds), searches()
+        due = trio.current_time() + max(seconds, seconds_each * len(wanted))
         marks = {name: mark for name, mark in marks.items() if name in wanted}
         # In a fixed order, the last searches would starve whenever rounds are cut short.
         for name in random.sample(list(wanted), len(wanted)):
@@ -79,7 +81,14 @@ async def poll_forever(outlet: Outlet, seconds: float, searches: Callable[[], Ma
         await trio.sleep_until(due)
 
 
-async def sweep(fetch: Callable[[Mark], Awaitable[Page]], place: Place, *, backfill: int, deepest: int) -> None:
+async def sweep(
+    fetch: Callable[[Mark], Awaitable[Page]],
+    place: Place,
+    *,
+    backfill: int,
+    deepest: int,
+    overlap: float = _OVERLAP_SECONDS,
+) -> None:
     """Each page is committed with the way to the next, so a sweep that is interrupted goes on where it was."""
     while True:
         mark = place.mark
@@ -89,13 +98,13 @@ async def sweep(fetch: Callable[[Mark], Awaitable[Page]], place: Place, *, backf
             if mark.resume and error.status in (*BAD_REQUEST, 403):  # start from the top, or new posts would wait too
                 await place.deliver([], replace(mark, resume={}, taken=0))
             raise
-        hits = {_digest(post): (at, post) for at, post in page.hits if at >= (mark.since or 0)}
+        hits = {_digest(post): (at, post) for at, post in page.hits if at >= mark.since(overlap)}
         posts = [post for digest, (_, post) in hits.items() if digest not in mark.seen]
         seen = {digest: min(at, time.time()) for digest, (at, _) in hits.items()} | mark.seen
         newest = max(seen.values(), default=mark.newest or 0)
         seen = dict(nlargest(_MOST_SEEN, seen.items(), key=lambda each: each[1]))
         taken = mark.taken + max(1, len(page.hits))
-        caught_up = page.resume in ({}, mark.resume) or (bool(page.hits) and page.hits[-1][0] < (mark.since or 0))
+        caught_up = page.resume in ({}, mark.resume) or (bool(page.hits) and page.hits[-1][0] < mark.since(overlap))
         if not caught_up and taken < (backfill if mark.newest is None else deepest):
             await place.deliver(posts, Mark(mark.newest, seen, page.resume, taken))
             continue
@@ -103,17 +112,13 @@ async def sweep(fetch: Callable[[Mark], Awaitable[Page]], place: Place, *, backf
             await place.outlet.gap(
                 "too many", f"{place.name}: new posts beyond the newest {deepest:,} are out of reach"
             )
-        seen = {digest: at for digest, at in seen.items() if at >= newest - _OVERLAP_SECONDS}
+        seen = {digest: at for digest, at in seen.items() if at >= newest - overlap}
         return await place.deliver(posts, Mark(newest, seen))
 
 
 def moment(text: str | None) -> float:
-    """An ISO 8601 time as a Unix time. One that cannot be read counts as now, so that its post is not passed over."""
-    try:
-        parsed = datetime.fromisoformat(text or "")
-    except ValueError:
-        return time.time()
-    return parsed.replace(tzinfo=parsed.tzinfo or UTC).timestamp()
+    """A date as a Unix time. One that cannot be read counts as now, so that its post is not passed over."""
+    return seconds_of(date) if (date := date_in(text)) else time.time()
 
 
 def _digest(post: Post) -> str:

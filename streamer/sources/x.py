@@ -6,36 +6,35 @@ from datetime import UTC, datetime
 from typing import Annotated, Any, Literal
 from uuid import uuid4
 
+import structlog
 import trio
 from msgspec import Meta, Struct, field
 from msgspec.structs import replace
 
 from streamer.errors import ServiceError
 from streamer.formats.services.parts import items, optional
-from streamer.formats.services.x import Page
+from streamer.formats.services.x import OLD_CODES, Page
 from streamer.http import Refused, Service, Unreachable, explained, open_service, secret
+from streamer.identity import erasure_tag
 from streamer.sources.base import Outlet
 from streamer.sources.budget import DAY, SMALLEST_PAGE, Budget, Spending
 from streamer.sources.polling import PolledSource, Round, languages, readable, terms
 from streamer.types import Company
 
-_PATH = "/2/tweets/search/recent"
+log = structlog.get_logger()
+
+_PATH, _LOOKUP_PATH = "/2/tweets/search/recent", "/2/tweets"
 _LONGEST_QUERY = 512
 _LARGEST_PAGE = 100
-_WITH_REFERENCES = 3
-"""The posts that one hit can bring: itself, the one it quotes and the one it answers."""
 _WINDOW_SECONDS = 7 * DAY - 3600
 _INDEX_DELAY = 300
 _OUT_OF_CREDIT_SECONDS = 3600
 _POST_DOLLARS, _USER_DOLLARS = 0.005, 0.010
-_VOCABULARIES = {
-    "tweet": (
-        "tweet.fields",
-        "created_at,lang,entities,author_id,note_tweet,referenced_tweets",
-        "referenced_tweets.id",
-    ),
-    "post": ("post.fields", "created_at,lang,entities,note_post", "referenced_posts"),
+_FIELDS = {
+    "tweet": {"tweet.fields": "created_at,lang,entities,author_id,note_tweet,referenced_tweets"},
+    "post": {"post.fields": "created_at,lang,entities,note_post"},
 }
+_LANGUAGES = {code: [old] for old, code in OLD_CODES.items()} | {"zh": ["zh-CN", "zh-TW"]}
 
 
 class Query(Struct, frozen=True):
@@ -73,7 +72,9 @@ class XSource(PolledSource, tag="x", frozen=True, kw_only=True):
     max_posts_per_day: Annotated[int, Meta(ge=SMALLEST_PAGE)] = 1000
     authors: bool = True
     references: bool = True
-    """Fetch the posts that are reposted, quoted or answered. They count against the cap."""
+    """Fetch the posts that are quoted. They count against the cap."""
+    keep_hours: Annotated[float, Meta(ge=1)] = 24
+    """X's terms give a stored copy a day to follow a deletion, and its search reports none."""
     vocabulary: Literal["tweet", "post"] = "tweet"
 
     async def run(self, outlet: Outlet) -> None:
@@ -92,7 +93,7 @@ class XSource(PolledSource, tag="x", frozen=True, kw_only=True):
             cost += f" (${posts:,.2f} a day is for posts; authors = false saves the rest)"
         async with open_service("X", self.base_url, self.timeout_seconds) as service:
             try:  # a word that no post holds, so the check is free
-                await self.search(service, self.token(), f"streamer{uuid4().hex}", SMALLEST_PAGE, self.references, {})
+                await self.search(service, self.token(), f"streamer{uuid4().hex}", SMALLEST_PAGE, {})
             except ServiceError as error:
                 raise ServiceError(f"{explained(error)}; once it works, {cost}") from None
         return f"the token works; {cost}"
@@ -101,12 +102,12 @@ class XSource(PolledSource, tag="x", frozen=True, kw_only=True):
         return secret(self.token_env, "an X bearer token")
 
     async def search(
-        self, service: Service, token: str, query: str, size: int, references: bool, place: dict[str, str]
+        self, service: Service, token: str, query: str, size: int, place: dict[str, str]
     ) -> dict[str, Any]:
-        parameter, fields, reference = _VOCABULARIES[self.vocabulary]
-        params = {"query": query, "max_results": size, parameter: fields, **place}
-        if expansions := ["author_id"] * self.authors + [reference] * references:
-            params["expansions"] = ",".join(expansions)
+        """References are not expanded, since that would also buy every post that one of these answers."""
+        expansions = ",".join(["author_id"] * self.authors + ["attachments.media_keys"])
+        params = {"query": query, "max_results": size, **_FIELDS[self.vocabulary], **place}
+        params |= {"expansions": expansions, "media.fields": "alt_text"}
         reply = await service.json(_PATH, token, params)
         if optional(dict, reply, "meta") is None and not items(reply, "data"):
             raise ServiceError("the reply from X has no results; check `base_url`")
@@ -158,7 +159,7 @@ class Poller:
         mark = marks[query.name]
         sweep = mark.sweep or Sweep(time.time(), _bound(mark))
         try:
-            reply = await self._buy(query, sweep, budget, share)
+            reply, page = await self._buy(query, sweep, budget, share)
         except Refused as error:
             if error.status == 402 or (optional(str, error.body, "type") or "").endswith("/usage-capped"):
                 await self._outlet.capped(reached=True)
@@ -174,7 +175,6 @@ class Poller:
             raise
         if not mark.sweep and 0 < mark.checked < sweep.began - _WINDOW_SECONDS:
             await self._outlet.gap("too old", f"{query.company}: X keeps a week, and the last search was before that")
-        page = Page(reply)
         posts = [post for _, post in await readable(self._outlet, page.post, page.data)]
         newest_id = sweep.newest_id or optional(str, reply, "meta", "newest_id")
         next_token = optional(str, reply, "meta", "next_token")
@@ -182,13 +182,15 @@ class Poller:
         sweep = replace(sweep, next_token=next_token, newest_id=newest_id, taken=taken)
         more = bool(next_token and not repeated and (mark.checked or taken < self._source.backfill))
         marks[query.name] = replace(mark, sweep=sweep) if more else _ended(mark, sweep)
-        await self._outlet.deliver(posts[::-1], self._cursor)
+        await self._outlet.deliver(
+            posts[::-1], self._cursor, tag=erasure_tag(time.time() + 3600 * self._source.keep_hours)
+        )
         return more
 
-    async def _buy(self, query: Query, sweep: Sweep, budget: Budget, share: int) -> dict[str, Any]:
+    async def _buy(self, query: Query, sweep: Sweep, budget: Budget, share: int) -> tuple[dict[str, Any], Page]:
         """A reply that is lost, to a fault or to a crash, may have been billed, so its reservation stands."""
-        references = self._source.references and budget.left_today >= SMALLEST_PAGE * _WITH_REFERENCES
-        each = _WITH_REFERENCES if references else 1
+        references = self._source.references and budget.left_today >= 2 * SMALLEST_PAGE
+        each = 2 if references else 1
         # Most polls find little, so a first page is small and risks little.
         wanted = _LARGEST_PAGE if sweep.bound else min(_LARGEST_PAGE, self._source.backfill - sweep.taken)
         size = max(SMALLEST_PAGE, min(wanted if sweep.next_token else 0, share, budget.left_today // each))
@@ -198,20 +200,34 @@ class Poller:
         await self._outlet.save(self._cursor)
         # 2. Spend.
         try:
-            reply = await self._source.search(self._service, self._token, query.text, size, references, place)
+            reply = await self._source.search(self._service, self._token, query.text, size, place)
         except (Refused, Unreachable):
             budget.settle(query.company, reserved, 0)
             await self._outlet.save(self._cursor)
             raise
+        page = Page(reply)
+        quoted = await self._look_up(page, page.quoted_ids()[:size] if references else [])
         # 3. Give back the rest. That is committed with the posts.
         billed = items(reply, "data") + items(reply, "includes", "tweets") + items(reply, "includes", "posts")
-        budget.settle(query.company, reserved, len(billed))
-        return reply
+        budget.settle(query.company, reserved, len(billed) + quoted)
+        return reply, page
+
+    async def _look_up(self, page: Page, ids: list[str]) -> int:
+        """Says how many may have been billed. The page has been paid for, so it is worth more than what it quotes."""
+        if not ids:
+            return 0
+        params = {"ids": ",".join(ids), **_FIELDS[self._source.vocabulary]}
+        try:
+            page.include(found := items(await self._service.json(_LOOKUP_PATH, self._token, params), "data"))
+        except ServiceError as error:
+            log.warning("posts are judged without those that they quote", source=self._outlet.name, problem=str(error))
+            return 0 if isinstance(error, Refused | Unreachable) else len(ids)
+        return len(found)
 
 
 def queries(company: Company) -> Iterator[Query]:
     """As few as hold all of its aliases."""
-    wanted = _any_of([f"lang:{each}" for each in languages(company)][:25])
+    wanted = _any_of([f"lang:{code}" for each in languages(company) for code in _LANGUAGES.get(each, [each])][:25])
     groups: list[list[str]] = []
     for term in terms(company):
         if groups and len(f"{_any_of([*groups[-1], term])} {wanted}") <= _LONGEST_QUERY:

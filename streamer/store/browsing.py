@@ -160,5 +160,5 @@ def _found(db: Connection, selection: Selection, floor: int, before: int, order:
 
 def _has(stored: str, words: list[str]) -> bool:
     post = post_from(stored)
-    text = plain(f"{post.text} @{post.author or ''}").casefold()
+    text = plain(f"{post.said} @{post.author or ''}").casefold()
     return all(word in text for word in words)

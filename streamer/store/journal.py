@@ -6,6 +6,7 @@ from sqlite3 import Connection
 
 import msgspec
 
+from streamer.identity import erasure_tag
 from streamer.model import Changes, Entry, Published
 from streamer.model.entry import Answer, told
 from streamer.model.index import Lookup
@@ -64,6 +65,13 @@ class SqliteJournal:
         query = "SELECT company, key FROM entries WHERE arrived BETWEEN 1 AND ? ORDER BY arrived LIMIT ?"
         with self._database.reading() as db:
             return db.execute(query, (before * 1e6, _AT_ONCE)).fetchall()
+
+    def to_erase(self, since: float, until: float) -> list[tuple[str, str]]:
+        """The company and key of some posts whose source may keep them only until a time between these."""
+        query = """SELECT company, key FROM aliases CROSS JOIN entries USING (company, key)
+            WHERE alias BETWEEN ? AND ? AND post IS NOT NULL LIMIT ?"""
+        with self._database.reading() as db:
+            return db.execute(query, (erasure_tag(since), erasure_tag(until), _AT_ONCE)).fetchall()
 
     def latest_arrival(self) -> float:
         with self._database.reading() as db:

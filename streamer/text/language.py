@@ -1,16 +1,22 @@
-"""A post's language, from its tag."""
+"""A post's language, from its tag or its name."""
 
 import re
 from functools import lru_cache
 
-_TAG = re.compile(r"([a-z]{2})(?:[-_]|$)")
-_NAMES = {"english": "en", "eng": "en", "spanish": "es", "spa": "es"}
+_FIRST_WORD = re.compile(r"[^\W\d_]+")
+_OTHER_NAMES = {"iw": "he", "in": "id", "nb": "no", "nn": "no", "greek": "el", "farsi": "fa", "filipino": "tl"}
+_OTHER_NAMES |= {"deutsch": "de", "español": "es", "français": "fr", "italiano": "it", "português": "pt"}
+_OTHER_NAMES |= {"englisch": "en", "inglés": "en", "anglais": "en", "nederlands": "nl", "slovene": "sl"}
 
 
-@lru_cache
+@lru_cache(1024)
 def language_of(tag: str | None) -> str | None:
-    """The two-letter code in a tag such as "en-GB". Services mark an unknown language with longer codes."""
-    if not tag:
+    """The two-letter code for "en-GB", "deu" or "French". None for the codes that services give an unknown language."""
+    if not (tag and (found := _FIRST_WORD.match(tag.strip().lower()))):
         return None
-    tag = tag.strip().lower()
-    return match[1] if (match := _TAG.match(tag)) else _NAMES.get(tag)
+    if (word := _OTHER_NAMES.get(found[0], found[0])).isascii() and len(word) == 2:
+        return word
+    from iso639 import Lang, is_language
+
+    known = next((each for each in (word, word.title()) if is_language(each)), None)
+    return _OTHER_NAMES.get(code := (known and Lang(known).pt1) or "", code) or None

@@ -12,6 +12,7 @@ _HOST = re.compile(r"(?:[a-z]+://)?(?:[^/?#@]*@)?(?:www\.)?([^/?#:]*)")
 # html.unescape alone also takes entities with no semicolon, and would turn "H&M&notes" into "H&M¬es".
 _ENTITY = re.compile(r"&(?:amp;)*#?\w{2,8};")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")
+_MISREAD = re.compile("[ÂÃÄÅÐÑØÙâãäåæçèéð][\x80-\xbf€‚ƒ„†‡ˆ‰Š‹Œ˜™š›œŸ‘’“”•–—…]")
 _WITHOUT_MARKS = {
     **dict.fromkeys(range(0x300, 0x370), ""),
     **dict.fromkeys(map(ord, "\u00ad\u200b\u200c\u200d\u2060\ufe0f\ufeff"), ""),
@@ -25,8 +26,17 @@ def plain(text: str) -> str:
     if "&" in text:
         text = _ENTITY.sub(lambda entity: html.unescape(re.sub("(amp;)+(?=.)", "", entity[0])), text)
     if not text.isascii():
-        text = _NOT_ASCII.sub(_without_marks, text)
+        text = _NOT_ASCII.sub(_without_marks, repaired(text))
     return single_spaced(text)
+
+
+def repaired(text: str) -> str:
+    """With "Nestlé" for "NestlÃ©", which is UTF-8 that was once read as another encoding."""
+    if text.isascii() or not _MISREAD.search(text):
+        return text
+    from ftfy import fix_encoding
+
+    return fix_encoding(text)
 
 
 def handle_of(author: str | None) -> str:

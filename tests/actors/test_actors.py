@@ -11,6 +11,7 @@ from streams import APPLE, ORANGE, Stream, actors, memory_of, published, stored
 from streamer import host
 from streamer.actors import classifier, hosts, open_pipeline, roster, upkeep
 from streamer.errors import first_cause
+from streamer.identity import erasure_tag
 from streamer.model import Classifier, Recipe
 from streamer.model.events import Rejudge
 from streamer.model.reading import Reader
@@ -338,6 +339,17 @@ async def test_a_phrase_expires_with_the_last_post_that_used_it_and_a_label_stay
         assert not is_on_disk(played, "zyzzyva")
         await played.play([old[1]])
         assert stored(played.store)[0].labelled
+
+
+async def test_a_post_that_its_source_may_keep_only_for_a_while_is_erased_even_if_labelled(tmp_path):
+    due, young = (stream := Stream()).post("apple zyzzyva"), stream.post("apple")
+    async with actors(tmp_path, live=True) as played:
+        await played.play([due], tag=erasure_tag(upkeep.time.time() - 1))
+        await played.play([young], tag=erasure_tag(upkeep.time.time() + 3600))
+        await played.teach([Label("apple", due, True)])
+        await expire_once(played, 90)
+        assert ([each.post for each in stored(played.store)], played.store.statistics()["apple"].labels) == ([young], 1)
+        assert not is_on_disk(played, "zyzzyva")
 
 
 async def test_a_clock_that_jumps_a_year_ahead_erases_nothing_at_once(tmp_path, monkeypatch):

@@ -19,6 +19,7 @@ from streamer.errors import InputError
 from streamer.formats import PostFile, Problems, documents, workbooks
 from streamer.formats.records import MOST_LINE, MOST_NESTING, MOST_TEXT
 from streamer.model import Router
+from streamer.text import repaired
 from streamer.types import Company
 
 ROUTER = Router([Company("Apple Inc."), Company("Orange")])
@@ -275,7 +276,9 @@ def test_files_that_hold_no_text_are_refused_with_the_cause():
 awkward = st.text(
     st.sampled_from("ab é😀,;|\t\"'\n\\{[=") | st.characters(min_codepoint=32, codec="utf-8"), max_size=20
 )
-post_texts = st.lists(awkward.map(lambda text: f"{text}z"), min_size=1, max_size=8)
+post_texts = st.lists(
+    awkward.map(lambda text: f"{text}z").filter(lambda text: text == repaired(text)), min_size=1, max_size=8
+)
 
 
 @given(post_texts, st.sampled_from(",;\t|"), st.sampled_from(["utf-8-sig", "utf-16"]), st.booleans())

@@ -91,6 +91,7 @@ def test_a_post_from_x_has_its_author_links_card_and_quoted_text():
             created_at="2026-03-01T10:00:00.000Z",
             key="x:11",
             extra={"url": "https://x.com/trader/status/11"},
+            parts={"card title": "Q3 results", "quoted post": "Apple reports today"},
         )
     ]
 

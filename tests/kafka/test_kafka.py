@@ -359,6 +359,8 @@ def test_companies_come_from_the_file_alone_and_a_restart_goes_on_from_kafka(gro
 def test_check_finds_a_missing_topic_and_a_state_topic_that_would_forget(group):
     config = group.config("a")
     assert f"{group.name}.state, {group.name}.history will be created" in streamer("check", config).stdout
+    refused = group.config("odd", source='topic_options = {"segment.bytes" = "many"}')
+    assert "change that in `topic_options`" in streamer("check", refused, status=2).stdout
     group.create("state", group.partitions)
     assert "cleanup.policy=compact" in streamer("check", config, status=2).stdout
     config.write_text(config.read_text().replace(".posts", ".post"))

@@ -17,11 +17,11 @@ from hypothesis import strategies as st
 from selectolax.lexbor import LexborHTMLParser
 from sites import HTML, company_site, links, redirect, serve, wordnet  # noqa: F401
 
+from streamer.addresses import Guard, is_public
 from streamer.errors import ServiceError
 from streamer.formats.html import unformatted
 from streamer.profiles.crawl import Crawl, Limits
 from streamer.profiles.fetching import fetch, new_client
-from streamer.profiles.guard import Guard, is_public
 from streamer.profiles.metadata import read_metadata
 from streamer.profiles.page import read_page
 from streamer.profiles.ranking import distinctive

@@ -38,10 +38,10 @@ async def test_names_stored_only_under_mul_are_used(serve):
     assert {"Pithwatch", "Marisol Quenby", "Lemon Computer"} <= set(company.gathered.knowledge)
 
 
-async def test_every_request_names_the_contact_and_sets_maxlag(serve):
+async def test_every_request_names_the_contact_and_does_not_wait_for_lagging_replicas(serve):
     _, requests = await ask(serve, Company("Lemon"), contact="ops@lemon.test")
-    assert {(headers["User-Agent"].partition(" ")[2], query["maxlag"]) for _, query, headers in requests} == {
-        ("(ops@lemon.test)", "5")
+    assert {(headers["User-Agent"].partition(" ")[2], query.get("maxlag")) for _, query, headers in requests} == {
+        ("(ops@lemon.test)", None)
     }
 
 

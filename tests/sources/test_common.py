@@ -15,13 +15,14 @@ from streamer.config import read_config
 from streamer.errors import ServiceError, SettingsError
 from streamer.formats.records import post_from
 from streamer.http import MOST_REPLY, open_service
-from streamer.sources import BlueskySource, JetstreamSource, MastodonSource, Outlet, XSource
+from streamer.sources import BlueskySource, HackerNewsSource, JetstreamSource, MastodonSource, Outlet, XSource
 from streamer.sources.polling import readable
 from streamer.types import Company
 
 POLLED = {
     "x": (services.X, XSource, {"max_posts_per_day": 10**6}),
     "bluesky": (services.Bluesky, BlueskySource, {}),
+    "hackernews": (services.HackerNews, HackerNewsSource, {}),
     "mastodon search": (services.Mastodon, MastodonSource, {"hashtags": False}),
     "mastodon hashtags": (services.Mastodon, MastodonSource, {"search": False, "token_env": "MASTODON_TOKEN"}),
 }
@@ -120,6 +121,8 @@ async def test_a_proxy_never_sees_loopback_traffic(polled, receiver, monkeypatch
 @pytest.mark.parametrize("value", ["", "sesame wrong\nline"])
 async def test_check_fails_in_one_line_without_the_secret(polled, monkeypatch, value):
     _, make = polled
+    if isinstance(make().source, HackerNewsSource):
+        pytest.skip("it needs no credential")
     for name in services.CREDENTIALS:
         monkeypatch.setenv(name, value)
     with pytest.raises((SettingsError, ServiceError)) as raised:

@@ -1,3 +1,4 @@
+import json
 import time
 
 import pytest
@@ -8,6 +9,7 @@ from wsproto.frame_protocol import Opcode
 
 from streamer.errors import ServiceError
 from streamer.sources.jetstream import JetstreamSource
+from streamer.types import Company
 
 server = serving(services.Jetstream)
 both_versions = pytest.mark.parametrize("path", ["/subscribe", services.Jetstream.V2], ids=["v1", "v2"])
@@ -59,7 +61,7 @@ async def test_an_event_out_of_order_is_not_lost_to_a_reconnection(server):
     late = server.add("stamped earlier, sent later", age=3)
     async with rig.running():
         await rig.has([late])
-    assert int(rig.cursor) == server.posts[0]["time_us"]
+    assert json.loads(rig.cursor)["time"] == server.posts[0]["time_us"]
 
 
 async def test_connections_that_each_break_within_the_rewind_still_get_on(server):
@@ -127,3 +129,44 @@ async def test_check_waits_for_an_event_from_any_host(server):
         async with trio.open_nursery() as nursery:
             nursery.start_soon(post_once_connected)
             assert "is sending events" in await JetstreamSource(base_url=(down.url, server.url)).check([])
+
+
+async def test_version_2_goes_on_from_its_exact_place_on_the_same_host(server):
+    server.add("an hour ago", age=3000)
+    with services.Jetstream(sharing=server) as other:
+        rig = rig_for(server, base_url=(other.url + other.V2, server.url + server.V2))
+        other.faults.append("503")
+        async with rig.running():
+            await rig.has(keys := [server.add("first")])
+        keys.append(server.add("while it was stopped"))
+        async with rig.running():
+            await rig.has(keys)
+        assert (rig.keys, server.requests[-1].params["cursor"], len(other.requests)) == (keys, "2", 1)
+
+
+async def test_a_replay_of_old_events_is_no_progress_but_a_flaky_link_gets_through_it(server):
+    for n in range(200):
+        server.add(f"old {n}", age=3000 - n)
+    server.faults += [None, "cut off"] * 20
+    async with rig_for(server, server.V2).running() as rig:
+        await until(lambda: b'"seq":200' in rig.cursor)
+        assert (rig.outlet.successes, rig.keys) == (0, [])
+        await rig.has([server.add("new")])
+
+
+async def test_a_place_that_the_host_has_forgotten_is_a_gap(server):
+    async with rig_for(server, server.V2).running() as rig:
+        await rig.has([server.add("first")])
+    server.now = lambda: time.time() + 40 * 3600
+    async with rig.running():
+        await rig.has([server.add("much later")])
+    assert rig.gaps == ["too old"]
+
+
+async def test_a_handle_that_a_rule_names_takes_the_place_of_its_did(server):
+    server.handles["spam.example.org"] = "did:plc:spam"
+    rig = rig_for(server, directory_url=server.url)
+    rig.companies = [Company("Apple", reject_authors=("@Spam.example.org", "no_handle"))]
+    async with rig.running():
+        await rig.has([server.add("apple", did="did:plc:spam"), server.add("apple")])
+    assert [post.author for post in rig.posts] == ["spam.example.org", "did:plc:poster"]

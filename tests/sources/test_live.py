@@ -67,3 +67,21 @@ def test_check_names_a_missing_credential_and_prints_the_cost(tmp_path):
         done = streamer("check", config, status=2, env={"X_BEARER_TOKEN": services.TOKEN, "BLUESKY_IDENTIFIER": ""})
     assert "source x: the token works; at most 1,000 posts and $15.00 a day" in done.stdout
     assert "source bluesky: the environment variable BLUESKY_IDENTIFIER is not set" in done.stdout
+
+
+def test_a_resync_brings_no_old_post_and_erases_only_what_it_left_out(tmp_path, start):
+    with services.Jetstream() as server:
+        source = f'source = [{{kind = "jetstream", base_url = "{server.url}{server.V2}"}}]'
+        (config := tmp_path / "streamer.toml").write_text(f'method = "active"\nlisten = ":0"\n{source}\n{COMPANIES}')
+        daemon = start("run", config)
+        wait_for(lambda: server.connections, "a connection")
+
+        def texts():
+            return {each["text"] for each in httpx.get(f"{daemon.url}/api/verdicts").json()["verdicts"]}
+
+        stays, _, _ = server.add("apple stays"), server.add("apple goes"), server.add("apple other", did="did:plc:b")
+        wait_for(lambda: len(texts()) == 3)
+        server.resync("did:plc:poster", (stays, "apple stays"), (f"{stays}0", "apple of long ago"))
+        server.add("apple afterwards")
+        wait_for(lambda: "apple goes" not in texts())
+        assert texts() == {"apple stays", "apple other", "apple afterwards"}

@@ -108,13 +108,29 @@ async def test_a_token_that_has_gone_stale_starts_the_sweep_again(server):
 
 
 @pytest.mark.parametrize("vocabulary", ["tweet", "post"])
-async def test_long_posts_and_reposts_are_whole_and_a_missing_original_is_tolerated(server, vocabulary):
+async def test_long_posts_and_quotes_are_whole_and_what_is_only_answered_is_not_bought(server, vocabulary):
     long = "apple & " + "word " * 100 + "end"
     server.add(long, long=True)
-    server.add("RT @a: apple wo…", retweeted="apple words in full")
-    server.add("RT @b: apple go…", retweeted=None)
+    server.add("apple did this", quoted="The whole story")
+    server.add("apple, see", quoted=None)
+    server.add("apple, yes", replied_to="A question")
     await poll(rig := rig_for(server, vocabulary=vocabulary))
-    assert [post.text for post in rig.posts] == [long, "RT @a: apple words in full", "RT @b: apple go…"]
+    assert [post.text for post in rig.posts] == [long, "apple did this\n\nThe whole story", "apple, see", "apple, yes"]
+    assert len(server.billed) == json.loads(rig.cursor)["spending"]["today"] == 5
+
+
+async def test_a_page_is_not_lost_when_what_it_quotes_cannot_be_had(server):
+    key = server.add("apple did this", quoted="The whole story")
+    server.faults += [None, "503"]
+    await poll(rig := rig_for(server))
+    assert rig.keys == [key]
+
+
+async def test_languages_are_named_as_x_names_them_both_ways(server):
+    for code in ("iw", "in", "zh-TW", "en"):
+        server.add("apple", lang=code)
+    await poll(rig := rig_for(server, Company("Apple", languages=("he", "id", "zh"))))
+    assert [post.lang for post in rig.posts] == ["he", "id", "zh-TW"]
 
 
 @pytest.mark.parametrize(("status", "kind"), [(429, "usage-capped"), (402, "credits-depleted")])

@@ -70,7 +70,7 @@ def test_any_text_can_be_read_and_keeps_its_offsets_in_lower_case(text):
 @pytest.mark.parametrize(
     ("text", "company"),
     [
-        *((text, "apple") for text in ("APPLE", "#Apple", "@apple", "Apple's", "Apple’s", "apples", "Apple™", "äpple")),
+        *((text, "apple") for text in ("APPLE", "#Apple", "@apple", "Apple's", "Apple’s", "apples", "Apple™", "Äpple")),
         *((text, "apple") for text in ("#AppleWatch", "#applewatch", "#ILoveApple", "ａｐｐｌｅ", "apple_music")),
         *((text, "apple") for text in ("新しいAppleの製品", "我喜欢apple手机", "applehttp://t.co/x", "see apple.com")),
         *((text, "at-t") for text in ("AT&T is down", "at&amp;t", "AT & T", "#ATT")),
@@ -128,3 +128,51 @@ def test_a_company_gets_only_its_languages_and_posts_whose_language_is_unknown()
 )
 def test_the_default_alias_drops_the_legal_or_generic_ending(name, short):
     assert short_name(name) == short
+
+
+@pytest.mark.parametrize(
+    ("name", "mentions", "others"),
+    [
+        ("C&A", ["c&a", "C & A", "C and A sale", "#CA"], ["ca. 40", "CA wildfires", "c a"]),
+        ("AT&T", ["ATT outage", "@att"], ["svårt att säga"]),
+        ("Ben & Jerry's", ["Ben and Jerry’s", "ben&jerrys", "#BenAndJerrys"], ["Ben, Jerry"]),
+        ("Marks and Spencer plc", ["Marks & Spencer"], []),
+        ("Wham-O! Ltd.", ["whamo", "Wham-O discs"], []),
+        ("E*TRADE", ["etrade", "E-Trade"], []),
+        ("Canal+", ["Canal+", "canal plus"], ["the canal"]),
+        ("The Walt Disney Company", ["Walt Disney"], []),
+        ("The Who", ["The Who live"], ["who knows"]),
+        ("Maersk A/S", ["Maersk"], []),
+        ("PT Telkom Tbk", ["Telkom"], []),
+        ("Grupo Bimbo, S.A.B. de C.V.", ["Grupo Bimbo"], []),
+        ("任天堂株式会社", ["任天堂の新作"], []),
+        ("ПАО «Газпром»", ["в Газпроме", "газпрому"], ["газ"]),
+        ("Finnair Oyj", ["Lensin Finnairilla eilen"], []),
+        ("Biedronka", ["Kasa w Biedronki"], []),
+        ("Shell", ["Shell’s"], ["Shelley wrote it", "Shelly and the others", "shellac"]),
+        ("أرامكو", ["وأرامكو"], []),
+        ("Bose", ["Bose", "BOSE"], ["sehr böse"]),
+        ("Uber", ["Über Uber"], ["Über alles", "mehr über uns"]),
+        ("Nestle", ["nestlé"], []),
+        (
+            "HP",
+            ["HP", "#HP15", "HP2035"],
+            ["did:plc:ab3hp2xq", "did:plc:hp2aaaaaa", "ref 9x4hp7k", "https://t.co/3hp2"],
+        ),
+        ("ABB", ["ABB"], ["123e4567-1abb-42d3-a456-426614174000"]),
+    ],
+)
+def test_a_name_is_found_as_it_is_written_and_not_where_it_only_seems_to_be(name, mentions, others):
+    router = Router([Company(name)])
+    assert [text for text in (*mentions, *others) if router.route(Post(text))] == mentions
+
+
+def test_an_ending_is_taken_for_a_case_only_in_a_language_that_has_them():
+    router = Router([Company("Tesco")])
+    assert [bool(router.route(Post("A Tescónál", lang=each))) for each in ("hu", "Hungarian", "en")] == [1, 1, 0]
+
+
+def test_a_language_may_be_named_in_any_way():
+    router = Router([Company("Apple", languages=("de", "he"))])
+    tags = ["German", "deu", "Deutsch", "iw", "Unknown", "Portuguese (Brazil)", "fra", "zh_CN"]
+    assert [tag for tag in tags if router.route(Post("apple", lang=tag))] == tags[:5]

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from streamer.errors import InputError
 from streamer.formats.records import answer
-from streamer.formats.services import bluesky, mastodon, x
+from streamer.formats.services import bluesky, hackernews, mastodon, x
 from streamer.formats.services.parts import optional
 from streamer.types import Post
 
@@ -19,7 +19,7 @@ def posts_in(payload: Any) -> list[Post] | None:
         return _posts_in_each(payload)
     if not isinstance(payload, dict):
         return None
-    for read in (x.posts_in, bluesky.posts_in, mastodon.posts_in):
+    for read in (x.posts_in, bluesky.posts_in, mastodon.posts_in, hackernews.posts_in):
         if (posts := read(payload)) is not None:
             if "label" not in payload and "company" not in payload:
                 return posts

@@ -6,7 +6,7 @@ from typing import Any
 
 from msgspec import Struct
 
-from streamer.formats.services.parts import items, make_post, optional, required
+from streamer.formats.services.parts import items, joined, make_post, optional, required
 from streamer.types import Post
 
 POSTS = "app.bsky.feed.post"
@@ -20,6 +20,11 @@ class Change(Struct, frozen=True):
     post: Post | None = None
     deleted: str | None = None
     """A post's key, or the start of every key of a closed account."""
+    did: str = ""
+    revision: str = ""
+    resync: bool = False
+    handle: str | None = None
+    """The account's new one."""
 
 
 def posts_in(payload: dict[str, Any]) -> list[Post] | None:
@@ -27,6 +32,8 @@ def posts_in(payload: dict[str, Any]) -> list[Post] | None:
         return None
     if _is_view(payload):
         return [from_view(payload)]
+    if _is_view(payload.get("post")):  # an item of a feed
+        return [from_view(payload["post"])]
     if is_event(payload):
         return [post] if (post := change_in(payload).post) else []
     views = items(payload, "posts") or [optional(dict, each, "post") for each in items(payload, "feed")]
@@ -55,12 +62,13 @@ def change_in(event: dict[str, Any]) -> Change:
         did = required(str, event, "did", of="a Jetstream event")
         uri = f"at://{did}/{POSTS}/{required(str, commit, 'rkey', of='a Jetstream event')}"
         if commit.get("operation") == "create":
-            return Change(post=_post(uri, commit.get("record"), did))
+            return Change(_post(uri, commit.get("record"), did), did=did, revision=optional(str, commit, "rev") or "")
         if commit.get("operation") == "delete":
             return Change(deleted=f"bluesky:{uri}")
     elif optional(str, event, "account", "status") == "deleted" and not event["account"].get("active"):
-        return Change(deleted=f"bluesky:at://{required(str, event, 'did', of='a Jetstream event')}/")
-    return Change()
+        return Change(deleted=account_key(required(str, event, "did", of="a Jetstream event")))
+    is_sync, handle = event.get("$type") == f"{_V2_PAYLOAD}sync", optional(str, event, "identity", "handle")
+    return Change(did=optional(str, event, "did") or "", resync=is_sync, handle=handle)
 
 
 def microseconds_of(event: Any) -> int | None:
@@ -78,19 +86,29 @@ def _is_view(value: Any) -> bool:
 def _post(uri: str, record: Any, author: str | None) -> Post:
     """A quoted post's text is left out: when Jetstream reported its deletion, the copy here could not be found."""
     text = required(str, record, "text", of=f"the Bluesky post {uri[:200]}")
-    card = optional(dict, record, "embed", "external") or optional(dict, record, "embed", "media", "external")
+    media = optional(dict, record, "embed", "media") or optional(dict, record, "embed")
+    card = optional(dict, media, "external")
     features = [feature for facet in items(record, "facets") for feature in items(facet, "features")]
     account, _, path = uri.removeprefix("at://").partition("/")
     return make_post(
         key=f"bluesky:{uri}",
         id_=uri,
         paragraphs=[text, optional(str, card, "title")],
+        parts={
+            "card title": optional(str, card, "title"),
+            "card description": optional(str, card, "description"),
+            "alt text": joined([media, *items(media, "images"), *items(media, "items")], "alt"),
+        },
         links=[optional(str, each, "uri") for each in (*features, card)],
         author=author,
         lang=next((each for each in items(record, "langs") if isinstance(each, str)), None),
         created_at=optional(str, record, "createdAt"),
         url=f"https://bsky.app/profile/{account}/post/{path.rpartition('/')[2]}",
     )
+
+
+def account_key(did: str) -> str:
+    return f"bluesky:at://{did}/"
 
 
 def is_account(key: str) -> bool:

@@ -1,10 +1,11 @@
 """What the services' payloads have in common: optional parts that may be absent or odd, and the finished post."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
 from streamer.errors import InputError
 from streamer.formats.records import MOST_TEXT
+from streamer.text import target_of, targets_of
 from streamer.types import Post
 
 T = TypeVar("T")
@@ -30,8 +31,9 @@ def items(value: Any, *path: str) -> list[Any]:
 def make_post(
     *,
     key: str,
-    id_: str,
+    id_: str | None,
     paragraphs: Iterable[str | None],
+    parts: Mapping[str, str | None],
     links: Iterable[str | None],
     author: str | None,
     lang: str | None,
@@ -45,5 +47,11 @@ def make_post(
             text = f"{text}\n\n{paragraph}" if text else paragraph
             if len(text) > MOST_TEXT:
                 raise InputError(f"the text of {key[:200]} is longer than the limit of {MOST_TEXT:,} characters")
-    unique = tuple(dict.fromkeys(filter(None, links)))
-    return Post(text, id_, author=author, links=unique, lang=lang, created_at=created_at, key=key, extra={"url": url})
+    said = {name: part[: MOST_TEXT // 4] for name, part in parts.items() if part and part.strip()}
+    targets, extra = targets_of(tuple(filter(None, links))), {"url": target_of(url) or url} if url else {}
+    return Post(text, id_, None, author, targets, lang, created_at, key=key, extra=extra, parts=said)
+
+
+def joined(values: Iterable[Any], *path: str) -> str:
+    """The text at the path in each."""
+    return "\n".join(filter(None, (optional(str, each, *path) for each in values)))

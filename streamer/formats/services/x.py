@@ -1,17 +1,19 @@
 """X's posts: API v2 in both of its vocabularies ("tweet" and "post"), twarc's flattened form, and API v1."""
 
 import re
-from contextlib import suppress
-from datetime import datetime
 from typing import Any
 
-from streamer.formats.services.parts import items, make_post, optional, required
+from streamer.formats.services.parts import items, joined, make_post, optional, required
+from streamer.text import date_in
 from streamer.types import Post
+
+OLD_CODES = {"iw": "he", "in": "id"}
+"""X names Hebrew and Indonesian by codes that have been withdrawn."""
 
 _ONLY_IN_V2 = frozenset({"__twarc", "edit_history_tweet_ids", "edit_history_post_ids"})
 _REPOST = re.compile(r"RT @\w+: ")
 # A post's own pictures, and the post that it quotes, are listed among its links.
-_LINK_TO_A_POST = re.compile(r"https?://(?:\w+\.)?(?:twitter|x)\.com/[\w/]+/status/")
+_LINK_TO_A_POST = re.compile(r"https?://(?:\w+\.)?(?:twitter|x)\.com/[\w/]+/status/(\d*)")
 
 
 def posts_in(payload: dict[str, Any]) -> list[Post] | None:
@@ -36,6 +38,15 @@ class Page:
         self._users = {optional(str, each, "id"): each for each in items(reply, "includes", "users")}
         included = (*self.data, *items(reply, "includes", "tweets"), *items(reply, "includes", "posts"))
         self._posts = {optional(str, each, "id"): each for each in included}
+        self._media = {optional(str, each, "media_key"): each for each in items(reply, "includes", "media")}
+
+    def include(self, posts: list[Any]) -> None:
+        self._posts |= {optional(str, each, "id"): each for each in posts}
+
+    def quoted_ids(self) -> list[str]:
+        """Of the posts that these quote, where the reply does not have them."""
+        ids = (each for record in self.data for each in _referred_ids(record, "quoted"))
+        return [each for each in dict.fromkeys(ids) if each not in self._posts and each.isdecimal()]
 
     def post(self, record: Any) -> Post:
         id_ = str(optional(int, record, "id") or required(str, record, "id", of="a post from X"))
@@ -48,21 +59,36 @@ class Page:
         author_id = optional(str, record, "author_id")
         author = optional(str, record, "author", "username") or optional(str, self._users.get(author_id), "username")
         text = _repost_mark(record) + _text(original) if original else _text(record)
-        paragraphs = [text, *(optional(str, each, "title") for each in urls), _text(quoted)]
-        return _post(id_, paragraphs, urls, author, record, optional(str, record, "created_at"))
+        keys = [key for key in items(body, "attachments", "media_keys") if isinstance(key, str)]
+        media = [*items(body, "attachments", "media"), *map(self._media.get, keys)]
+        parts = _parts(urls, joined(media, "alt_text"), quoted)
+        return _post(id_, text, parts, urls, author, record, optional(str, record, "created_at"))
 
     def _referenced(self, record: Any, how: str) -> Any:
         """None if it is missing, as a deleted or protected post is. twarc puts it in the reference itself."""
-        for reference in items(record, "referenced_tweets") or items(record, "referenced_posts"):
-            if optional(str, reference, "type") == how:
-                found = self._posts.get(optional(str, reference, "id"), reference)
-                return found if optional(str, found, "text") else None
-        return None
+        inline = items(record, "referenced_tweets") or items(record, "referenced_posts")
+        found = [
+            *map(self._posts.get, _referred_ids(record, how)),
+            *(e for e in inline if optional(str, e, "type") == how),
+        ]
+        return next((each for each in found if optional(str, each, "text")), None)
+
+
+def _referred_ids(record: Any, how: str) -> list[str]:
+    """A reply that was not asked to expand its references may name a quoted post only by a link."""
+    if references := items(record, "referenced_tweets") or items(record, "referenced_posts"):
+        return [optional(str, each, "id") or "" for each in references if optional(str, each, "type") == how]
+    links = (
+        _LINK_TO_A_POST.match(optional(str, each, "expanded_url") or "") for each in items(record, "entities", "urls")
+    )
+    return [link[1] for link in links if link and how == "quoted" and link[1] != optional(str, record, "id")][-1:]
 
 
 def _is_v2_post(record: Any) -> bool:
     """A user's own record may have borrowed a field or two from X, so this asks for what only X would send."""
     if not isinstance(record, dict) or "key" in record or "links" in record or isinstance(record.get("author"), str):
+        return False
+    if any(not name.islower() for name in record):  # a scraper's own fields would be lost
         return False
     return bool(
         not _ONLY_IN_V2.isdisjoint(record)
@@ -89,23 +115,34 @@ def _from_v1(status: dict[str, Any]) -> Post:
     body = original or status
     urls = items(optional(dict, body, "extended_tweet") or body, "entities", "urls")
     text = _repost_mark(status) + _text(original) if original else _text(status)
-    created_at = optional(str, status, "created_at")
-    with suppress(ValueError):
-        created_at = datetime.strptime(created_at or "", "%a %b %d %H:%M:%S %z %Y").isoformat()
-    paragraphs = [text, *(optional(str, each, "unwound", "title") for each in urls), _text(body.get("quoted_status"))]
-    return _post(id_, paragraphs, urls, status["user"]["screen_name"], status, created_at)
+    created_at = date.isoformat() if (date := date_in(optional(str, status, "created_at"))) else None
+    media = items(optional(dict, body, "extended_tweet") or body, "extended_entities", "media")
+    cards = [optional(dict, each, "unwound") for each in urls]
+    parts = _parts(cards, joined(media, "ext_alt_text"), body.get("quoted_status"))
+    return _post(id_, text, parts, urls, status["user"]["screen_name"], status, created_at)
+
+
+def _parts(cards: list[Any], alt_text: str, quoted: Any) -> dict[str, str]:
+    return {
+        "card title": joined(cards, "title"),
+        "quoted post": _text(quoted),
+        "card description": joined(cards, "description"),
+        "alt text": alt_text,
+    }
 
 
 def _post(
-    id_: str, paragraphs: list[str | None], urls: list[Any], author: str | None, record: Any, created_at: str | None
+    id_: str, text: str, parts: dict[str, str], urls: list[Any], author: str | None, record: Any, created_at: str | None
 ) -> Post:
+    language = optional(str, record, "lang")
     return make_post(
         key=f"x:{id_}",
         id_=id_,
-        paragraphs=paragraphs,
+        paragraphs=[text, *parts["card title"].split("\n"), parts["quoted post"]],
+        parts=parts,
         links=map(_link, urls),
         author=author,
-        lang=optional(str, record, "lang"),
+        lang=OLD_CODES.get(language or "", language),
         created_at=created_at,
         url=f"https://x.com/{author or 'i'}/status/{id_}",
     )

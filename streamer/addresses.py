@@ -1,4 +1,4 @@
-"""Keeps a site from steering the crawler into the network that the crawler runs in.
+"""Keeps a site from steering streamer into the network that streamer runs in.
 
 Checking a name and then letting the client look it up again would let its owner change the answer in between. So each
 name is looked up once, and the connection is made to an address that was checked.
@@ -74,7 +74,9 @@ class Guard(httpx.AsyncBaseTransport):
         named = () if self._went_public else self._addresses.get(self._named, ())
         if own := [address for address in addresses if address in named]:
             return own
-        raise httpx.ConnectError(f"refused to go to {host}, a private address; if it is your site, give it as --url")
+        raise httpx.ConnectError(
+            f"refused to go to {host}, a private address; if it is yours, give that address yourself"
+        )
 
     async def _send(self, request: httpx.Request, host: str, address: Address) -> httpx.Response:
         pinned = httpx.Request(
