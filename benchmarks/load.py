@@ -17,8 +17,8 @@ import httpx
 import numpy as np
 from rig import STREAMER, Rig, lines, name, rig, wait_for
 
-from streamer.library import recipe_for
 from streamer.model import Driver
+from streamer.recipes import recipe_for
 from streamer.store import Store
 
 SENT = "streamer_sink_verdicts_total"

@@ -7,6 +7,7 @@ import json
 import statistics
 import subprocess
 import sys
+import time
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
@@ -25,6 +26,7 @@ PAGES = [
     "/posts?only=labelled",
     "/profile?company=apple",
     "/rule?company=apple&action=ban&word=pie",
+    "/upload",
 ]
 
 
@@ -38,11 +40,11 @@ def build(folder: Path, method: str) -> Path:
         db.execute("CREATE TEMP TABLE demo AS SELECT * FROM entries WHERE company = 'apple'")
         db.execute(
             f"""WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < {VERDICTS})
-            INSERT INTO entries (company, key, arrived, post, rest, probability, related, labelled, draw)
+            INSERT INTO entries (company, key, arrived, post, rest, probability, related, labelled, draw, advised, time)
             SELECT iif(i % 2, 'apple', 'c' || (i / 2 % {COMPANIES - 3})), 'copy:' || i, arrived + i,
-                json_set(post, '$.key', 'copy:' || i, '$.id', i),
+                json_set(post, '$.key', 'copy:' || i, '$.id', i, '$.text', (post ->> 'text') || ' w' || i % 9973),
                 json_set(rest, '$.key', 'copy:' || i, '$.arrived', arrived + i, '$.number', 1),
-                probability, related, 0, i * 7919 % 99991
+                probability, related, 0, i * 7919 % 99991, 0, arrived / 1000000 - i * 5
             FROM n CROSS JOIN demo ON demo.rowid = 1 + i / 2 % (SELECT count(*) FROM demo)"""
         )
         db.execute(
@@ -74,6 +76,9 @@ def main(method: str = "semantic") -> None:
                         print(f"{statistics.median(times):6.2f} s (first {times[0]:.2f})  {page}")
                     times = [seconds_until_learned(api) for _ in range(RUNS)]
                     print(f"{statistics.median(times):6.2f} s (first {times[0]:.2f})  a label, until it is learned")
+                    since = time.strftime("%Y-%m-%d", time.gmtime(time.time() - 29 * 86_400))
+                    made = api.get("/api/report", params={"company": "apple", "since": since}).raise_for_status()
+                    print(f"{made.elapsed.total_seconds():6.2f} s  a month's report")
             finally:
                 daemon.terminate()
 

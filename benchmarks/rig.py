@@ -18,9 +18,9 @@ import numpy as np
 from streamer.formats import read_companies
 from streamer.formats.records import post_in_line
 from streamer.identity import keyed
-from streamer.library import recipe_for
 from streamer.model import Classifier
 from streamer.model.parts import changed_parts, packed
+from streamer.recipes import recipe_for
 from streamer.store import Setup, Store
 from streamer.types import Label
 

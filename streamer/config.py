@@ -2,6 +2,7 @@
 
 import re
 from collections import Counter
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Annotated, TypeVar
 
@@ -77,6 +78,7 @@ def read_config(path: Path) -> Config:
         raise SettingsError(f"{path}: {error}") from error
     if config.kafka:
         sinks = tuple(replace(each, **{name: getattr(config.kafka, name) for name in CONNECTION}) for each in sinks)
+    sinks = tuple(replace(each, companies=_ids(each.companies, companies)) for each in sinks)
     state = config.state or path.parent / "state"
     taken = [path, config.companies, *(each.path for each in sources if isinstance(each, FileSource))]
     for sink in (each for each in sinks if isinstance(each, FileSink)):
@@ -90,6 +92,13 @@ def address(listen: str) -> tuple[str, int]:
     if not (match := _ADDRESS.fullmatch(listen.strip())) or int(match[3]) > 65535:
         raise SettingsError(f'"{listen}" is not HOST:PORT, as in 127.0.0.1:9464')
     return match[1] or match[2] or "127.0.0.1", int(match[3])
+
+
+def _ids(names: Sequence[str], companies: Sequence[Company]) -> tuple[str, ...]:
+    """A name that the file does not have may be the id of a company that was added on the page."""
+    known = {name.lower(): each.id for each in reversed(companies) for name in (*each.aliases, each.name)}
+    known |= {each.id.lower(): each.id for each in companies}
+    return tuple(known.get(name.strip().lower(), name) for name in names)
 
 
 def _named(path: Path, parts: tuple[Named, ...]) -> tuple[Named, ...]:

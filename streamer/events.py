@@ -65,6 +65,8 @@ class Committed(Struct, frozen=True):
     statistics: dict[str, Statistics]
     unrouted: int
     last_place: int
+    mentions: dict[tuple[str, bool], int] = {}
+    """Those of the `verdicts` whose posts are news: lately written, and not uploaded."""
 
 
 class Loaded(Struct, frozen=True):

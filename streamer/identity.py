@@ -14,6 +14,8 @@ SERVICES = ("x:", "bluesky:", "mastodon:", "feed:", "hackernews:")
 """Keys that name the post wherever it turns up."""
 COPY = "copy:"
 """Starts a key that several posts can have."""
+UPLOAD = "file:"
+"""Starts the key that all the posts of one upload share."""
 
 _WITH_EXPONENT = re.compile(r"\d(?:[.,]\d{1,20})?E\+?\d\d", re.IGNORECASE)
 _LONG = re.compile(r"\d{16,40}")
@@ -53,6 +55,10 @@ def copy_key(post: Post, scope: str = "") -> str:
     words = _WORD.findall(_AROUND_A_COPY.sub("", URL.sub("", text).strip()))
     said = " ".join(words) if len(words) >= _FEWEST_WORDS else text
     return COPY + blake2b(f"{scope} {said}".encode(errors="replace"), digest_size=8).hexdigest()
+
+
+def upload_tag(upload: str) -> str:
+    return f"{UPLOAD}{upload}:"
 
 
 def erasure_tag(moment: float) -> str:

@@ -20,6 +20,8 @@ CERTAIN = 20.0
 """The weight of what a person has decided."""
 _SOMETIMES_OURS = ("threshold", "correction")
 """Fields that only some verdicts have, so that a post's own would pass for them."""
+_ADDRESS_FIELD = re.compile(r"(?:(?:post|tweet|article)[ _]?)?(?:url|link|permalink)", re.IGNORECASE)
+_WEB_ADDRESS = re.compile(r"https?://[^\s<>|]{1,2000}", re.IGNORECASE)
 
 
 class Gathered(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -107,6 +109,12 @@ class Post(Struct, frozen=True, omit_defaults=True, gc=False):
     @property
     def date(self) -> datetime | None:
         return date_in(self.created_at, self.day_first)
+
+    @property
+    def url(self) -> str | None:
+        """Where it can be read. Its author may have chosen that, so only a web address counts."""
+        given = (value for name, value in self.extra.items() if _ADDRESS_FIELD.fullmatch(name))
+        return next((each for each in given if isinstance(each, str) and _WEB_ADDRESS.fullmatch(each)), None)
 
     def as_dict(self) -> dict[str, Any]:
         """The post as one flat JSON object."""

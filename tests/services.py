@@ -490,7 +490,7 @@ class Receiver(Service):
             return 405, b""
         if self.refuses(body := json.loads(request.body)):
             return 400, f"invalid_payload at {request.path}".encode()
-        self.posts.append((request.headers["idempotency-key"], body))
+        self.posts.append((request.headers.get("idempotency-key"), body))
         return 200, b"ok"
 
 

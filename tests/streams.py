@@ -5,9 +5,9 @@ from contextlib import asynccontextmanager
 from itertools import count, product
 
 from streamer.actors import open_pipeline
-from streamer.library import recipe_for
 from streamer.model import Driver, Recipe
 from streamer.model.events import Teach
+from streamer.recipes import recipe_for
 from streamer.sources import Delivery
 from streamer.store import Selection, Setup, Store
 from streamer.types import Company, Label, Post

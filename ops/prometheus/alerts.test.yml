@@ -136,12 +136,16 @@ tests:
               summary: Verdicts are growing less sure for apple in fruit
               description: The estimate is 18% below its week's mean. Review some posts.
 
-  - name: the active profile's overlap fires when it falls, but not the basic one's, nor one that is always zero
+  - name: the active profile's overlap fires when it falls, but not the basic one's, one that is always zero, or a quiet company's
     interval: 2m
     input_series:
       - {series: 'streamer_profile_overlap_ratio{set="fruit", company="apple", profile="active"}', values: 0.8x254 0.25x90}
       - {series: 'streamer_profile_overlap_ratio{set="fruit", company="apple", profile="basic"}', values: 0.2x254 0x90}
       - {series: 'streamer_profile_overlap_ratio{set="fruit", company="orange", profile="active"}', values: 0x345}
+      - {series: 'streamer_profile_overlap_ratio{set="fruit", company="lime", profile="active"}', values: 0.8x254 0.25x90}
+      - {series: 'streamer_verdicts_total{set="fruit", company="apple", related="true"}', values: 0+5x345}
+      - {series: 'streamer_verdicts_total{set="fruit", company="orange", related="true"}', values: 0+5x345}
+      - {series: 'streamer_verdicts_total{set="fruit", company="lime", related="true"}', values: 0x10 16x335}
     alert_rule_test:
       - {alertname: StreamerOverlapFalling, eval_time: 10h20m}
       - alertname: StreamerOverlapFalling
@@ -151,3 +155,54 @@ tests:
             exp_annotations:
               summary: The stream is moving away from the profile of apple in fruit
               description: Overlap is 35.71% of its week's mean. Add keywords or labels.
+
+  - name: a steady source that stops fires after two hours, but not a quiet one, a daily one, or a young one
+    interval: 2m
+    input_series:
+      - {series: 'streamer_source_posts_total{set="fruit", source="file"}', values: 0+2x600 1200x120}
+      - {series: 'streamer_source_posts_total{set="fruit", source="steady"}', values: 0+2x721}
+      - {series: 'streamer_source_posts_total{set="fruit", source="quiet"}', values: 0x100 1x300 2x320}
+      - {series: 'streamer_source_posts_total{set="fruit", source="daily"}', values: 0x60 500x660}
+      - {series: 'streamer_source_posts_total{set="young", source="file"}', values: _x570 0+50x30 1500x120}
+    alert_rule_test:
+      - {alertname: StreamerSourceDry, eval_time: 21h50m}
+      - alertname: StreamerSourceDry
+        eval_time: 22h30m
+        exp_alerts:
+          - exp_labels: {severity: warning, set: fruit, source: file}
+            exp_annotations: &dry
+              summary: Source file of fruit has stopped bringing posts
+              description: It used to bring them steadily. Check whatever feeds it, and its search terms.
+
+  - name: a file that grows once a day fires when a day is missed
+    interval: 2m
+    input_series:
+      - {series: 'streamer_source_posts_total{set="fruit", source="file"}', values: 0x30 500x830}
+    alert_rule_test:
+      - {alertname: StreamerSourceDry, eval_time: 26h}
+      - alertname: StreamerSourceDry
+        eval_time: 27h30m
+        exp_alerts:
+          - exp_labels: {severity: warning, set: fruit, source: file}
+            exp_annotations: *dry
+
+  - name: real mentions fire when they spike, but not the fruit's flood, a quiet company's few, or a young daemon's
+    interval: 2m
+    input_series:
+      - {series: 'streamer_mentions_total{set="fruit", company="apple", related="true"}', values: 0+1x780 790+10x30}
+      - {series: 'streamer_mentions_total{set="fruit", company="apple", related="false"}', values: 0+1x811}
+      - {series: 'streamer_mentions_total{set="fruit", company="orange", related="true"}', values: 0+1x780 790+10x30}
+      - {series: 'streamer_mentions_total{set="fruit", company="orange", related="false"}', values: 0+1x780 880+100x30}
+      - {series: 'streamer_mentions_total{set="fruit", company="lime", related="true"}', values: 0x780 12x30}
+      - {series: 'streamer_mentions_total{set="fruit", company="lime", related="false"}', values: 0x811}
+      - {series: 'streamer_mentions_total{set="young", company="kiwi", related="true"}', values: _x600 0x180 10+10x30}
+      - {series: 'streamer_mentions_total{set="young", company="kiwi", related="false"}', values: _x600 0x211}
+    alert_rule_test:
+      - {alertname: StreamerMentionsSpiking, eval_time: 26h}
+      - alertname: StreamerMentionsSpiking
+        eval_time: 26h50m
+        exp_alerts:
+          - exp_labels: {severity: warning, set: fruit, company: apple}
+            exp_annotations:
+              summary: Mentions of apple in fruit are spiking
+              description: The last hour had over three times as many as a busy hour of the past week.

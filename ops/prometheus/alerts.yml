@@ -56,6 +56,36 @@ groups:
   - name: streamer-companies
     interval: 2m
     rules:
+      # A source can answer, and still bring nothing. A steady one is missed after two hours, and any other after a day.
+      - alert: StreamerSourceDry
+        expr: |
+          increase(streamer_source_posts_total[2h]) == 0
+            and quantile_over_time(0.2, increase(streamer_source_posts_total[2h])[7d:1h] offset 2h) >= 10
+            and streamer_source_posts_total offset 6h
+          or increase(streamer_source_posts_total[26h]) == 0
+            and increase(streamer_source_posts_total[7d]) >= 100
+            and streamer_source_posts_total offset 26h
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Source {{ $labels.source }} of {{ $labels.set }} has stopped bringing posts"
+          description: "It used to bring them steadily. Check whatever feeds it, and its search terms."
+
+      # A flood of the name's other sense lets some through by mistake, so a fifth of the noise is not counted.
+      - alert: StreamerMentionsSpiking
+        expr: |
+          (
+            increase(streamer_mentions_total{related="true"}[1h])
+              - ignoring (related) 0.2 * increase(streamer_mentions_total{related="false"}[1h]) >= 30
+          ) > ignoring (related)
+            3 * quantile_over_time(0.9, increase(streamer_mentions_total{related="true"}[1h])[7d:1h] offset 1h)
+          and ignoring (related) streamer_mentions_total{related="true"} offset 1d
+        for: 10m
+        labels: {severity: warning}
+        annotations:
+          summary: "Mentions of {{ $labels.company }} in {{ $labels.set }} are spiking"
+          description: "The last hour had over three times as many as a busy hour of the past week."
+
       - alert: StreamerAccuracyFalling
         expr: avg_over_time(streamer_accuracy_ratio[7d:1h]) - streamer_accuracy_ratio > 0.1
         for: 1h
@@ -77,6 +107,7 @@ groups:
         expr: |
           streamer_profile_overlap_ratio{profile="active"}
             / avg_over_time(streamer_profile_overlap_ratio{profile="active"}[7d:1h]) < 0.7
+          and ignoring (profile) sum without (related) (increase(streamer_verdicts_total[1d] offset 2h)) >= 300
         for: 2h
         labels: {severity: info}
         annotations:

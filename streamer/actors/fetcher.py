@@ -15,7 +15,7 @@ from streamer.actors.roster import Roster
 from streamer.errors import InputError
 from streamer.events import Event, Opened, Reloaded
 from streamer.formats.services.bluesky import is_account
-from streamer.identity import keyed
+from streamer.identity import UPLOAD, keyed
 from streamer.model import Command, Journal, Router, Watchlist
 from streamer.model.events import Delete, Expire, Observe, Teach, arrival_times
 from streamer.model.misses import Misses
@@ -78,7 +78,7 @@ class Fetcher:
             for post, companies in routed:
                 if companies:
                     post = keyed(post)
-                elif not delivery.tag.startswith("file:"):  # an upload counts its own
+                elif not delivery.tag.startswith(UPLOAD):  # an upload counts its own
                     self.misses.add(post)
                 routes.append(range(len(commands), len(commands) + len(companies)))
                 commands += [(id_, Observe(post, next(times), delivery.renew, delivery.tag)) for id_ in companies]

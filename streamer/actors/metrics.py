@@ -78,6 +78,7 @@ class Metrics:
             return Histogram(name, meaning, labels, "streamer", registry=self.registry, buckets=_BUCKETS)
 
         self._verdicts = counter("verdicts", "Verdicts committed", "company", "related")
+        self._mentions = counter("mentions", "Verdicts on live posts of the last hour", "company", "related")
         self._churn = counter("profile_changes", "Learned terms that entered or left a profile", "company", "change")
         self._loads = counter("model_loads", "Times that a company's model was read from the store")
         self._unrouted = counter("unrouted_posts", "Posts that mentioned no company")
@@ -189,6 +190,7 @@ class Metrics:
         self._companies.statistics |= {id_: each for id_, each in epoch.statistics.items() if id_ in self._known}
         for (company, related), count in epoch.verdicts.items():
             self._verdicts.labels(company, str(related).lower()).inc(count)
+            self._mentions.labels(company, str(related).lower()).inc(epoch.mentions.get((company, related), 0))
             self._faults.pop(("company", company), None)
         for sink, (place, _) in self._sinks.items():
             if place >= self._last_place:  # it had nothing to do until now
@@ -199,13 +201,14 @@ class Metrics:
     def _set_companies(self, watchlist: Watchlist) -> None:
         companies = {company.id for company in watchlist.current}
         for company in self._known - companies:
-            self._verdicts.remove_by_labels({"company": company})
-            self._churn.remove_by_labels({"company": company})
+            for counter in (self._verdicts, self._mentions, self._churn):
+                counter.remove_by_labels({"company": company})
             self._faults.pop(("company", company), None)
         new, self._known = companies - self._known, companies
         self._companies.statistics = {id_: each for id_, each in watchlist.statistics.items() if id_ in companies}
         for company in sorted(new):  # a counter that starts at zero lets rate() see its first step
-            self._verdicts.labels(company, "true")
-            self._verdicts.labels(company, "false")
+            for counter in (self._verdicts, self._mentions):
+                counter.labels(company, "true")
+                counter.labels(company, "false")
             self._churn.labels(company, "entered")
             self._churn.labels(company, "left")

@@ -55,7 +55,7 @@ async def expire(store: Store, engine: Engine, keep_days: float) -> None:
             await engine.commit(Delivery(commands=[(company, Delete(key)) for company, key in due]))
             await engine.count(Expired(len(due)))
         erased = known - _DAY
-        before = known - keep_days * _DAY
+        await in_thread(store.uploads.expire, before := known - keep_days * _DAY)
         if old := await in_thread(store.journal.expiring, before):
             await engine.commit(Delivery(commands=[(company, Expire(key)) for company, key in old]))
             await in_thread(store.journal.prune, before)

@@ -17,6 +17,7 @@ from streamer.types import Verdict
 
 _PATIENCE_SECONDS = 0.2
 """How long changes wait for the rest of their epoch. Fewer commits are cheaper, but no company may hold up another."""
+_NEWS_SECONDS = 3600
 
 
 class Results(Struct, frozen=True):
@@ -68,14 +69,16 @@ class Writer:
         for report in reports:
             report.committed.set()
         statistics = {each.company: each.statistics for each in changes if each.statistics}
-        new = Counter(
-            (each.company, entry.answers[0].related)
-            for each in changes
-            for entry in each.entries
-            if len(entry.answers) == 1 and entry.key in each.published
-        )
+        new, mentions = Counter[tuple[str, bool]](), Counter[tuple[str, bool]]()
+        for each in changes:
+            for entry in each.entries:
+                if len(entry.answers) == 1 and entry.key in each.published:
+                    new[kind := (each.company, entry.answers[0].related)] += 1
+                    mentions[kind] += not entry.uploaded and entry.time > entry.arrived / 1e6 - _NEWS_SECONDS
         unrouted = sum(not route for epoch in ended for route in epoch.routes)
-        await self._events.send(Committed([epoch.number for epoch in ended], new, statistics, unrouted, place))
+        await self._events.send(
+            Committed([epoch.number for epoch in ended], new, statistics, unrouted, place, mentions)
+        )
         self._statistics |= statistics if self._show else {}
         for epoch in ended:
             if self._show and not any(each.tag for each in epoch.deliveries):  # an upload is no part of a replay

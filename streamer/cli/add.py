@@ -44,22 +44,23 @@ def add(
 ) -> int:
     """Build a company's profile from its site, WordNet, Wikidata and Wikipedia. Run it again to refresh the profile.
 
-    Parameters
-    ----------
-    name: The company's name.
-    companies: The TOML file to add it to, which is created if absent.
-    url: Its homepage.
-    category: What it does, such as "computer hardware". Looked up if not given.
-    description: A line about it. Looked up if not given.
-    alias: What a post must mention. Repeat it for several.
-    id: Its id, if the one made from its name is taken.
-    entity: Its Wikidata item, such as Q312, if the wrong one or none is found.
-    contact: Your email address, sent to Wikimedia only, which slows down or refuses clients that give none.
-    skip: A source to leave out. Repeat it for several.
-    max_pages: The most pages to read from the site.
-    max_seconds: The most time to spend on the site.
-    wikidata_url: Where Wikidata is.
-    wikipedia_url: Where Wikipedia is.
+    Example: streamer add "Apple Inc." --url https://www.apple.com --companies companies.toml
+
+    Args:
+        name: The company's name.
+        companies: The TOML file to add it to, which is created if absent.
+        url: Its homepage.
+        category: What it does, such as "computer hardware". Looked up if not given.
+        description: A line about it. Looked up if not given.
+        alias: What a post must mention. Repeat it for several.
+        id: Its id, if the one made from its name is taken.
+        entity: Its Wikidata item, such as Q312, if the wrong one or none is found.
+        contact: Your email address, sent to Wikimedia only, which slows down or refuses clients that give none.
+        skip: A source to leave out. Repeat it for several.
+        max_pages: The most pages to read from the site.
+        max_seconds: The most time to spend on the site.
+        wikidata_url: Where Wikidata is.
+        wikipedia_url: Where Wikipedia is.
     """
     if not re.search(r"\w", name := clean(name)):
         raise SettingsError('the name is empty; write it first, as in: streamer add "Apple Inc."')

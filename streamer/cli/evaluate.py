@@ -46,20 +46,21 @@ def evaluate(
 ) -> int:
     """Score the paper's six classifiers and streamer's own methods on labelled posts.
 
-    Parameters
-    ----------
-    file: Posts with a `label`, or - for standard input.
-    companies: A TOML file, or a WePS-3 organisations table.
-    json: Print every figure as JSON, instead of the tables.
-    report: Also write an HTML page with plots, examples and each company's scores.
-    labels: The posts' labels, if they are in another file, such as the WePS-3 gold standard.
-    stream: Unlabelled posts to learn from, instead of those that are scored.
-    sample_labels: How many of each company's labels the classifiers get. The rest are scored.
-    seeds: How many times to draw those labels.
-    method: With active, semantic is left out, which is faster and needs no download.
-    encoder: A folder that holds the encoder, instead of downloading it.
-    company: Send every post to this company, for an export that was already searched.
-    text_column: The column that holds the text, where that is unclear.
+    Example: streamer evaluate posts.jsonl --companies companies.toml --report report.html
+
+    Args:
+        file: Posts with a `label`, or - for standard input.
+        companies: A TOML file, or a WePS-3 organisations table.
+        json: Print every figure as JSON, instead of the tables.
+        report: Also write an HTML page with plots, examples and each company's scores.
+        labels: The posts' labels, if they are in another file, such as the WePS-3 gold standard.
+        stream: Unlabelled posts to learn from, instead of those that are scored.
+        sample_labels: How many of each company's labels the classifiers get. The rest are scored.
+        seeds: How many times to draw those labels.
+        method: With active, semantic is left out, which is faster and needs no download.
+        encoder: A folder that holds the encoder, instead of downloading it.
+        company: Send every post to this company, for an export that was already searched.
+        text_column: The column that holds the text, where that is unclear.
     """
     if report:
         _check_writable(report, [file, companies, labels, stream])
@@ -86,7 +87,7 @@ def evaluate(
             say(line)
     found = summarise(Path(posts.name).name, cases, findings, plan)
     if report:
-        from streamer.evaluation.page import render  # matplotlib is slow to import
+        from streamer.evaluation.page import render
 
         report.write_text(render(found), "utf-8", "replace")
         say(f"Wrote {report}.")

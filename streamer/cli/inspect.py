@@ -1,4 +1,4 @@
-"""`streamer explain`, `streamer profile` and `streamer export`."""
+"""`streamer explain` and `streamer profile`."""
 
 import sys
 from collections.abc import Iterator
@@ -11,16 +11,14 @@ import msgspec
 from cyclopts import Parameter, validators
 from rich.text import Text
 
-from streamer.cli.console import printable, say
+from streamer.cli.console import printable
 from streamer.cli.showing import screen, show_verdict, signed
 from streamer.errors import InputError, SettingsError
 from streamer.formats import read_companies, verdict_line
-from streamer.formats.output import check_output
 from streamer.formats.records import post_from
 from streamer.service import Service
 from streamer.service.keywords import SOURCES, ProfileWord, keywords
-from streamer.store import Only, Selection, Setup, Store
-from streamer.text import counted
+from streamer.store import Setup, Store
 from streamer.types import Method
 
 
@@ -38,16 +36,17 @@ def explain(
 ) -> None:
     """Judge any text, and show the evidence. Nothing is stored or learned.
 
-    Parameters
-    ----------
-    text: The post.
-    state: A state folder, to judge with all that it has learned.
-    companies: A companies file, to judge with its settings alone.
-    company: Judge for this company. By default, for each that the text mentions.
-    author: Who wrote the post.
-    method: With --companies. By default, semantic.
-    encoder: With --companies, a folder that holds the encoder.
-    json: Print the verdicts as JSON Lines.
+    Example: streamer explain "Baked an apple crumble" --state state
+
+    Args:
+        text: The post.
+        state: A state folder, to judge with all that it has learned.
+        companies: A companies file, to judge with its settings alone.
+        company: Judge for this company. By default, for each that the text mentions.
+        author: Who wrote the post.
+        method: With --companies. By default, semantic.
+        encoder: With --companies, a folder that holds the encoder.
+        json: Print the verdicts as JSON Lines.
     """
     # An argument that is not valid in the terminal's encoding would otherwise fail when it is printed.
     post = post_from({"text": text.encode(errors="replace").decode(), "company": company, "author": author})
@@ -73,13 +72,14 @@ def profile(
 ) -> None:
     """List a company's keywords by source, each with its weight.
 
-    Parameters
-    ----------
-    company: Its id, name or alias. Not needed if there is only one.
-    state: A state folder, to include what it has learned.
-    companies: A companies file, to list what its settings give.
-    most: How many keywords of each source.
-    json: Print one JSON object.
+    Example: streamer profile apple --state state
+
+    Args:
+        company: Its id, name or alias. Not needed if there is only one.
+        state: A state folder, to include what it has learned.
+        companies: A companies file, to list what its settings give.
+        most: How many keywords of each source.
+        json: Print one JSON object.
     """
     # Before anything is learned every method has the same profile, and this one needs no encoder.
     with _opened(state, companies, None if state else "active", None) as service:
@@ -113,27 +113,6 @@ def _list(title: str, entries: list[ProfileWord]) -> None:
                 "  ", signed(entry.weight), "  ", printable(word), (f"  {entry.trend}" if entry.trend else "", "dim")
             )
         )
-
-
-def export(
-    *, state: Path, out: Path | None = None, company: str | None = None, only: Only = "all", search: str = ""
-) -> None:
-    """Write stored verdicts, oldest first. A label overrules the verdict of its post.
-
-    Parameters
-    ----------
-    state: The state folder.
-    out: A .jsonl, .csv or .xlsx file. By default, JSON Lines on standard output.
-    company: Only this company's.
-    only: Which verdicts.
-    search: Only posts that have all of these words in their text or author.
-    """
-    with Store(state) as store:
-        service = Service(store)
-        if out:
-            check_output(out, [], state)
-        count = service.export(Selection(service.company(company).id if company else "", only, search), out)
-    say(f"Exported {counted(count, 'verdict')}.")
 
 
 @contextmanager

@@ -25,12 +25,13 @@ def label(
 ) -> int:
     """Teach labels. Each also overrules its own post's verdict. A running daemon learns them within a second.
 
-    Parameters
-    ----------
-    file: Posts or a spreadsheet with a `label`, or - for standard input. Rows with none are passed over.
-    state: The state folder.
-    company: The company that the labels are for, where the file does not say.
-    text_column: The column that holds the text, where that is unclear.
+    Example: streamer label checked.xlsx --state state
+
+    Args:
+        file: Posts or a spreadsheet with a `label`, or - for standard input. Rows with none are passed over.
+        state: The state folder.
+        company: The company that the labels are for, where the file does not say.
+        text_column: The column that holds the text, where that is unclear.
     """
     problems = Problems(complain)
     with Store(state) as store:
@@ -39,7 +40,7 @@ def label(
         new = service.label(labels := read_labels(source, router, problems))
     say(f"Stored {counted(new, 'new label')}; {len(labels) - new:,} changed nothing.")
     if problems.count:
-        say(f"Skipped {counted(problems.count, 'bad line')}.")
+        say(problems.summary)
     return 1 if problems.count else 0
 
 

@@ -14,13 +14,14 @@ def query(
 ) -> None:
     """Compile what was learned into a Boolean query, and estimate what it removes and what it loses.
 
-    Parameters
-    ----------
-    company: The company's id, name or alias.
-    state: The state folder.
-    dialect: X's search syntax, within its 512 characters, or the usual form with AND, OR and NOT.
-    most_lost: The share of real mentions that the query may give up, such as 0.05 for 5%.
-    json: Print the query and its estimates as one JSON object.
+    Example: streamer query apple --state state
+
+    Args:
+        company: The company's id, name or alias.
+        state: The state folder.
+        dialect: X's search syntax, within its 512 characters, or the usual form with AND, OR and NOT.
+        most_lost: The share of real mentions that the query may give up, such as 0.05 for 5%.
+        json: Print the query and its estimates as one JSON object.
     """
     with Store(state) as store:
         found = compile_query(store, company, dialect=dialect, most_lost=most_lost)

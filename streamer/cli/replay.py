@@ -4,6 +4,7 @@ import sys
 from collections.abc import Awaitable, Callable, Sequence
 from contextlib import ExitStack
 from functools import partial
+from itertools import chain
 from pathlib import Path
 from tempfile import TemporaryDirectory
 from typing import TYPE_CHECKING, Annotated
@@ -16,22 +17,21 @@ from streamer.actors.upkeep import empty_inbox, read_inbox
 from streamer.actors.writer import Results
 from streamer.cli.console import complain, say, undescribed, watch_signals
 from streamer.cli.label import known_company
-from streamer.cli.replay_files import posts_of, sample, show_progress, spooled
+from streamer.cli.replay_files import sample, show_progress, spooled
 from streamer.cli.summary import Summary
 from streamer.cli.teaching import NO_TEACHER, TeacherOptions, teacher_summary
 from streamer.errors import SettingsError
 from streamer.formats import PostFile, Problems, open_output, read_companies
 from streamer.formats.output import NO_COMPANY, check_output
-from streamer.library import recipe_for
 from streamer.model import MemoryJournal, Recipe, Router
 from streamer.model.events import Teach
 from streamer.model.misses import Misses
-from streamer.service.labels import labels_on, last_answers, read_labels, unknown
+from streamer.recipes import recipe_for
+from streamer.service.labels import labels_on, last_answers, posts_of, read_labels, unknown
 from streamer.sources import Delivery
 from streamer.sources.replay import replay as replay_posts
 from streamer.store import Setup, Store
 from streamer.teacher import Consultant
-from streamer.text import counted
 from streamer.types import Method, Post
 
 if TYPE_CHECKING:
@@ -59,23 +59,24 @@ def replay(
 ) -> int:
     """Play files of posts as a stream, and write a verdict for each post and company.
 
-    Parameters
-    ----------
-    files: Posts as JSON, CSV, TSV, xlsx or plain text, or gzip of these, or - for standard input.
-    companies: A TOML file, or a WePS-3 organisations table. A state folder remembers it.
-    labels: Labelled posts to learn from first.
-    sample_labels: Learn first from this many of each company's labelled posts, drawn at random.
-    method: By default semantic, or else what the state folder remembers.
-    seed: For the draw of --sample-labels.
-    state: A folder that keeps verdicts, labels and what was learned. Without it, nothing is kept.
-    out: Write here instead of to standard output. A name ending in .xlsx, .csv or .tsv gets your rows back with
-        their verdicts, and one ending in .orm a WePS-3 run file.
-    rate: Posts a second. By default, as fast as possible.
-    listen: Serve at HOST:PORT, and go on serving when the files end.
-    encoder: A folder that holds the encoder, instead of downloading it.
-    no_learning: Learn nothing from unlabelled posts.
-    company: Send every post to this company, for an export that was already searched.
-    text_column: The column that holds the text, where that is unclear.
+    Example: streamer replay export.csv --companies companies.toml --state state --out checked.xlsx
+
+    Args:
+        files: Posts as JSON, CSV, TSV, xlsx or plain text, or gzip of these, or - for standard input.
+        companies: A TOML file, or a WePS-3 organisations table. A state folder remembers it.
+        labels: Labelled posts to learn from first.
+        sample_labels: Learn first from this many of each company's labelled posts, drawn at random.
+        method: By default semantic, or else what the state folder remembers.
+        seed: For the draw of --sample-labels.
+        state: A folder that keeps verdicts, labels and what was learned. Without it, nothing is kept.
+        out: Write here instead of to standard output. A name ending in .xlsx, .csv or .tsv gets your rows back with
+            their verdicts, and one ending in .orm a WePS-3 run file.
+        rate: Posts a second. By default, as fast as possible.
+        listen: Serve at HOST:PORT, and go on serving when the files end.
+        encoder: A folder that holds the encoder, instead of downloading it.
+        no_learning: Learn nothing from unlabelled posts.
+        company: Send every post to this company, for an export that was already searched.
+        text_column: The column that holds the text, where that is unclear.
     """
     if labels and sample_labels:
         raise SettingsError("give --labels or --sample-labels, not both")
@@ -141,13 +142,14 @@ def replay(
             for line in teacher_summary(teacher) if teacher else ():
                 say(line)
             if problems.count:
-                say(f"Skipped {counted(problems.count, 'bad line')}.")
+                say(problems.summary)
             if stopped:
                 say("Stopped before the end." + " Run the same command again to finish." * bool(state))
 
         async def play(pipeline: Pipeline) -> None:
             await pipeline.inbox.send(Delivery(commands=[(label.company, Teach(label)) for label in given]))
-            posts = posts_of(sources, router, problems, output, labelled)
+            rows = chain.from_iterable(source.rows(router.resolve, problems) for source in sources)
+            posts = posts_of(rows, router, labelled, output.expect)
             await replay_posts(posts, pipeline.inbox, rate, pipe=any(each.is_pipe for each in sources))
 
         stopped_by = trio.run(

@@ -3,32 +3,19 @@
 import random
 import shutil
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import ExitStack
 from itertools import chain
 from pathlib import Path
 from tempfile import NamedTemporaryFile
 
-from msgspec.structs import replace
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 
 from streamer.cli.console import console
 from streamer.errors import SettingsError
 from streamer.formats import PostFile, Problems
-from streamer.formats.output import Output
 from streamer.model import Router
-from streamer.types import Label, Post
-
-
-def posts_of(
-    sources: Sequence[PostFile], router: Router, problems: Problems, output: Output, labelled: Mapping[str, str]
-) -> Iterator[Post]:
-    """A post that mentions no company still goes to the one that it was `labelled` for."""
-    for row in chain.from_iterable(source.rows(router.resolve, problems) for source in sources):
-        output.expect(row)
-        if isinstance(post := row.post, Post):
-            unnamed = labelled.get(post.key) in router.companies and not router.route(post)
-            yield replace(post, company=labelled[post.key]) if unnamed else post
+from streamer.types import Label
 
 
 def spooled(source: PostFile, scratch: Path) -> PostFile:

@@ -44,12 +44,13 @@ def review(
 ) -> None:
     """Ask about the posts whose labels would help most. A daemon that is running learns each within a second.
 
-    Parameters
-    ----------
-    state: The state folder.
-    company: Ask about this one alone.
-    json: Print the posts as JSON Lines, to fill in `label` and give to `streamer label`.
-    per_company: How many posts to ask about for each company.
+    Example: streamer review --state state --company apple
+
+    Args:
+        state: The state folder.
+        company: Ask about this one alone.
+        json: Print the posts as JSON Lines, to fill in `label` and give to `streamer label`.
+        per_company: How many posts to ask about for each company.
     """
     with Store(state) as store:
         service = Service(store)

@@ -15,10 +15,11 @@ from streamer.actors import Engine, open_pipeline
 from streamer.actors.daemon import Daemon
 from streamer.cli.console import names_in_use, printable, say, undescribed, watch_signals
 from streamer.config import Config, read_config
-from streamer.errors import StreamerError, first_cause
+from streamer.errors import StreamerError, UnknownCompany, first_cause
 from streamer.events import Reloaded
-from streamer.library import recipe_for
 from streamer.model import Recipe, Watchlist
+from streamer.recipes import recipe_for
+from streamer.sinks import Sink
 from streamer.store import Store
 from streamer.teacher import Consultant, Teacher
 from streamer.types import Company
@@ -36,9 +37,10 @@ _Run = Callable[[trio.Event], Awaitable[None]]
 def run(config: Path, /) -> None:
     """Follow live sources until stopped. SIGHUP reloads the companies.
 
-    Parameters
-    ----------
-    config: The TOML file of settings.
+    Example: streamer run streamer.toml
+
+    Args:
+        config: The TOML file of settings.
     """
     signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is something to reload; by default it would kill
     settings = read_config(config)
@@ -48,6 +50,11 @@ def run(config: Path, /) -> None:
         recipe = recipe_for(settings.setup)
         if warning := undescribed(settings.company):
             log.warning(warning)
+        for sink in settings.sink:
+            try:
+                _check_companies(sink, settings)
+            except UnknownCompany as error:
+                log.warning("a sink names a company that is not followed", sink=sink.name, problem=str(error))
         trio.run(_run, config, settings, store, recipe, listener)
     log.info("stopped")
 
@@ -115,9 +122,10 @@ async def _reload_on_request(
 def check(config: Path, /) -> int:
     """Try the settings, the encoder, the state folder, the teacher, and each source and sink.
 
-    Parameters
-    ----------
-    config: The TOML file of settings.
+    Example: streamer check streamer.toml
+
+    Args:
+        config: The TOML file of settings.
     """
     settings = read_config(config)
 
@@ -145,8 +153,22 @@ def check(config: Path, /) -> int:
     if settings.teacher:
         checks["teacher"] = partial(_check_teacher, settings.teacher, settings.company)
     checks |= {f"source {each.name}": partial(each.check, settings.company) for each in settings.source}
-    checks |= {f"sink {each.name}": each.check for each in settings.sink}
+    checks |= {f"sink {each.name}": partial(_check_sink, each, settings) for each in settings.sink}
     return 0 if all([trio.run(_report, name, each) for name, each in checks.items()]) else 2  # noqa: C419 (run them all)
+
+
+def _check_companies(sink: Sink, settings: Config) -> None:
+    known = {company.id for company in settings.company}
+    if not known.issuperset(sink.companies) and Store.exists(settings.folder):
+        with Store(settings.folder) as store:
+            known |= {company.id for company in store.companies()}
+    if unknown := [name for name in sink.companies if name not in known]:
+        raise UnknownCompany(unknown[0], sorted(known))
+
+
+async def _check_sink(sink: Sink, settings: Config) -> str:
+    _check_companies(sink, settings)
+    return await sink.check()
 
 
 async def _check_teacher(teacher: Teacher, companies: Sequence[Company]) -> str:
@@ -168,10 +190,11 @@ async def _report(name: str, check: Callable[[], Awaitable[str]]) -> bool:
 def backup(folder: Path, /, *, state: Path) -> None:
     """Copy a state folder, even while a daemon is using it. To restore, use the copy as the state folder.
 
-    Parameters
-    ----------
-    folder: A new folder for the copy.
-    state: The state folder.
+    Example: streamer backup copy --state state
+
+    Args:
+        folder: A new folder for the copy.
+        state: The state folder.
     """
     with Store(state) as store:
         store.database.back_up(folder)

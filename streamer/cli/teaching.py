@@ -22,14 +22,13 @@ _SKIPPED: dict[Skip, str] = {
 @dataclass(frozen=True)
 class TeacherOptions:
     """
-    Parameters
-    ----------
-    teacher: Ask a language model about the posts that are in doubt. Give its address, as in http://localhost:11434/v1.
-    teacher_model: The name of that model.
-    teacher_token_env: The environment variable that holds its API key, if it needs one.
-    teacher_max_calls: The most requests to make.
-    teacher_share: About the largest share of posts to ask about.
-    teacher_timeout: Seconds to wait for an answer.
+    Args:
+        teacher: Ask a language model about the posts that are in doubt. Give its address, as in http://localhost:11434/v1.
+        teacher_model: The name of that model.
+        teacher_token_env: The environment variable that holds its API key, if it needs one.
+        teacher_max_calls: The most requests to make.
+        teacher_share: About the largest share of posts to ask about.
+        teacher_timeout: Seconds to wait for an answer.
     """
 
     teacher: Annotated[str | None, Parameter(metavar="BASE_URL")] = None

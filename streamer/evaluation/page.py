@@ -4,6 +4,7 @@ from itertools import chain, islice, zip_longest
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
+from streamer.charts import stylesheet
 from streamer.evaluation.diagnosis import ERROR_CLASSES, Mistake
 from streamer.evaluation.plots import draw_all
 from streamer.evaluation.report import METHODS, PAPER_CLASSIFIERS, Report
@@ -16,6 +17,7 @@ def render(report: Report) -> str:
     environment = Environment(loader=PackageLoader(__package__, "."), autoescape=True, undefined=StrictUndefined)
     return environment.get_template("report.html").render(
         report=report,
+        chart_styles=stylesheet(),
         plots=draw_all(report),
         groups={"The paper's protocol": PAPER_CLASSIFIERS, "streamer's methods, in one pass": METHODS},
         measures=MEASURES,

@@ -1,176 +1,117 @@
 """The report's figures, as SVG."""
 
-import io
-import warnings
-from collections.abc import Callable
+import math
+from collections.abc import Sequence
 from statistics import fmean
-from typing import Any
 
-import matplotlib
 import numpy as np
-from matplotlib.axes import Axes
-from matplotlib.figure import Figure
-from matplotlib.ticker import NullFormatter, PercentFormatter, StrMethodFormatter
+from markupsafe import Markup
 
-from streamer.evaluation.cases import AMBIGUOUS
+from streamer.charts import Series, chart
 from streamer.evaluation.diagnosis import ERROR_CLASSES, TOP_WORDS
 from streamer.evaluation.report import Report
 
-# Okabe and Ito's colours, which stay apart for the colour-blind.
-_GREY, _ORANGE, _BLUE, _GREEN, _PURPLE = "#8a8f98", "#e69f00", "#0072b2", "#009e73", "#cc79a7"
-_SKY = "#56b4e9"
-_METHOD_COLOURS = {"active": _PURPLE, "semantic": _GREEN}
-_MARKS = {"BP1": ("s", _GREY), "BPR": ("^", _ORANGE), "BPRA1": ("o", _BLUE), "semantic": ("D", _GREEN)}
+_WIDE, _NARROW = (1000, 400), (500, 360)
+_COMPARED = ("BP1", "BPR", "BPRA1", "semantic")
 _FITTED_RANKS = 200
-_LONGEST_NAME = 20
-_MOST_NAMED = 70
-_STYLE: dict[Any, Any] = {
-    "svg.fonttype": "none",
-    "svg.hashsalt": "streamer",
-    "text.parse_math": False,  # a company may be called "$AAPL or $GOOG"
-    "font.sans-serif": ["DejaVu Sans", "Helvetica", "Arial"],
-    "font.size": 9,
-    "axes.spines.top": False,
-    "axes.spines.right": False,
-    "axes.edgecolor": _GREY,
-    "axes.grid": True,
-    "axes.axisbelow": True,
-    "grid.color": "#eceef1",
-    "legend.frameon": False,
-}
+_LONGEST_NAME, _MOST_NAMED = 20, 70
+_SHARES = [0, 0.2, 0.4, 0.6, 0.8, 1]
 
 
-def draw_all(report: Report) -> dict[str, str]:
-    wide, narrow = (10, 4.2), (5, 3.8)
-    return {
-        "relatedness": _svg(_relatedness, report, wide),
-        "accuracy": _svg(_accuracy, report, wide),
-        "overlap": _svg(_overlap, report, wide),
-        "table3": _svg(_table3, report, (10, 3.2)),
-        "frequencies": _svg(_frequencies, report, narrow),
-        "errors": _svg(_errors, report, narrow),
-        "labels": _svg(_labels, report, narrow),
-        "calibration": _svg(_calibration, report, narrow),
-    }
+def draw_all(report: Report) -> dict[str, Markup]:
+    draws = (_relatedness, _accuracy, _overlap, _table3, _frequencies, _errors, _labels, _calibration)
+    return {draw.__name__.lstrip("_"): draw(report) for draw in draws}
 
 
-def _svg(draw: Callable[[Axes, Report], None], report: Report, inches: tuple[float, float]) -> str:
-    with matplotlib.rc_context(_STYLE), warnings.catch_warnings():
-        warnings.filterwarnings("ignore", "Glyph")  # the browser draws the text, with its own fonts
-        figure, written = Figure(inches, layout="constrained"), io.StringIO()
-        draw(axes := figure.subplots(), report)
-        if count := len(axes.get_legend_handles_labels()[0]):
-            figure.legend(loc="outside upper center", ncols=count if inches[0] > 5 else 2)
-        figure.savefig(written, format="svg", metadata=dict.fromkeys(("Date", "Creator", "Format", "Type")))
-    return "<svg" + written.getvalue().partition("<svg")[2]
-
-
-def _by_company(axes: Axes, report: Report) -> list[int]:
-    places = list(range(len(report.companies)))
+def _by_company(kind: str, series: Series, report: Report, **options: object) -> Markup:
     names = [" ".join(each.id.split()) for each in report.companies]
     names = [name if len(name) <= _LONGEST_NAME else name[: _LONGEST_NAME - 1] + "…" for name in names]
-    every = 1 + len(names) // _MOST_NAMED
-    axes.set_xticks(places[::every], names[::every], rotation=55, ha="right", rotation_mode="anchor", fontsize=8)
-    axes.set_xlim(-0.8, len(places) - 0.2)
-    return places
+    naming = {"x_labels": names, "x_labels_major_every": 1 + len(names) // _MOST_NAMED, "show_minor_x_labels": False}
+    return chart(kind, series, _WIDE, legend=True, x_label_rotation=55, truncate_label=-1, **naming, **options)
 
 
-def _relatedness(axes: Axes, report: Report) -> None:
-    places = _by_company(axes, report)
-    axes.axhspan(*AMBIGUOUS, color=_ORANGE, alpha=0.08, linewidth=0, label="ambiguous")
-    axes.bar(places, [each.relatedness for each in report.companies], 0.7, color=_SKY, label="by all labels")
-    estimates = np.array([each.estimated_relatedness for each in report.companies])
-    label = f"by {report.labels_per_company} labels, for each seed"
-    axes.plot(np.repeat(places, report.seeds), estimates.ravel(), "_", color="black", label=label)
-    axes.set(ylabel="Posts about the company", ylim=(0, 1.02))
-    axes.yaxis.set_major_formatter(PercentFormatter(1))
+def _with_interval(value: float, low: float | None, high: float | None) -> dict[str, object]:
+    return {"value": round(value, 3)} | ({} if low is None else {"ci": {"low": low, "high": high}})
 
 
-def _accuracy(axes: Axes, report: Report) -> None:
-    places = _by_company(axes, report)
-    for place, (name, (style, colour)) in enumerate(_MARKS.items()):
-        if name in report.overall:
-            values = [each.scores[name]["accuracy"] for each in report.companies]
-            beside = np.add(places, 0.16 * (place - 1.5))  # equal scores would hide each other
-            axes.plot(beside, values, style, color=colour, markersize=4.5, label=name)
-    axes.set(ylabel="Accuracy", ylim=(-0.02, 1.03))
+def _relatedness(report: Report) -> Markup:
+    values = [
+        _with_interval(each.relatedness, min(each.estimated_relatedness), max(each.estimated_relatedness))
+        for each in report.companies
+    ]
+    return _by_company("bars", {"related": values}, report, y_labels=_SHARES, y_title="Share about the company")
 
 
-def _overlap(axes: Axes, report: Report) -> None:
-    places, found = _by_company(axes, report), [each.diagnosis for each in report.companies]
-    for shift, counts, colour, label in (
-        (-0.2, [each.basic_overlap for each in found], _ORANGE, "basic profile"),
-        (0.2, [each.active_overlap for each in found], _BLUE, "active profile"),
-    ):
-        axes.bar(np.add(places, shift), counts, 0.4, color=colour, label=f"{label} (mean {fmean(counts):.1f})")
-    axes.set(ylabel=f"Of the {TOP_WORDS} commonest words", ylim=(0, TOP_WORDS))
+def _accuracy(report: Report) -> Markup:
+    compared = [name for name in _COMPARED if name in report.overall]
+    series = {name: [round(each.scores[name]["accuracy"], 3) for each in report.companies] for name in compared}
+    return _by_company("dots", series, report, y_labels=_SHARES, y_title="Accuracy", dots_size=4)
 
 
-def _table3(axes: Axes, report: Report) -> None:
-    places = np.arange(len(report.paper))
-    bars = axes.bar(places - 0.27, list(report.paper.values()), 0.27, color=_GREY, label="the paper")
-    axes.bar_label(bars, fmt="{:.2f}", padding=2)
-    for shift, table, colour, label in (
-        (0, report.overall, _BLUE, "all companies"),
-        (0.27, report.ambiguous, _ORANGE, "ambiguous names"),
-    ):
+def _overlap(report: Report) -> Markup:
+    found = [each.diagnosis for each in report.companies]
+    counts = {"basic": [each.basic_overlap for each in found], "active": [each.active_overlap for each in found]}
+    series = {f"{name} profile (mean {fmean(each):.1f})": each for name, each in counts.items()}
+    return _by_company("bars", series, report, range=(0, TOP_WORDS), y_title=f"Of the {TOP_WORDS} commonest words")
+
+
+def _table3(report: Report) -> Markup:
+    series: dict[str, Sequence[object]] = {"the paper": list(report.paper.values())}
+    for label, table in (("all companies", report.overall), ("ambiguous names", report.ambiguous)):
         if means := [table[name]["accuracy"] for name in report.paper if table]:
-            spread = np.abs(
-                [[(each.low or each.mean) - each.mean, (each.high or each.mean) - each.mean] for each in means]
-            )
-            bars = axes.bar(
-                places + shift, [each.mean for each in means], 0.27, color=colour, yerr=spread.T, label=label
-            )
-            axes.bar_label(bars, fmt="{:.2f}", padding=2)
-    axes.set_xticks(places, list(report.paper))
-    axes.set(ylabel="Mean accuracy", ylim=(0, 1.08))
-    axes.grid(axis="x", visible=False)
+            series[label] = [_with_interval(each.mean, each.low, each.high) for each in means]
+    return chart("bars", series, (1000, 300), x_labels=list(report.paper), y_labels=_SHARES, y_title="Mean accuracy")
 
 
-def _frequencies(axes: Axes, report: Report) -> None:
-    companies = [each.diagnosis.word_frequencies for each in report.companies if each.diagnosis.word_frequencies]
-    for place, counts in enumerate(companies):
+def _frequencies(report: Report) -> Markup:
+    """Each company's points, and the median of the straight lines through their commonest words."""
+    companies = [each.diagnosis.word_frequencies for each in report.companies]
+    tops = [counts[:_FITTED_RANKS] for counts in companies if len(counts) > 1]
+    points: list[tuple[float, float] | None] = []
+    for counts in filter(None, companies):
         # The two ends of each run of equal counts draw the same line as all its ranks.
-        ranks = np.flatnonzero(np.diff(counts, prepend=0) | np.diff(counts, append=0))
-        label = None if place else "each company"
-        axes.loglog(ranks + 1, np.take(counts, ranks), color=_BLUE, alpha=0.3, linewidth=1, label=label)
-    if companies := [counts for counts in companies if len(counts) > 1]:
-        _power_law(axes, companies)
-    for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_formatter(StrMethodFormatter("{x:g}"))
-        axis.set_minor_formatter(NullFormatter())
-    axes.set(xlabel="Rank of the word", ylabel="Posts that have it")
+        ranks = np.flatnonzero(np.diff(counts, prepend=0) | np.diff(counts, append=0)).tolist()
+        points += [*((math.log10(rank + 1), math.log10(counts[rank])) for rank in ranks), None]
+    series = {"each company": points}
+    if tops:
+        slope, height = np.median([np.polyfit(np.log10(np.arange(len(t)) + 1), np.log10(t), 1) for t in tops], 0)
+        last = math.log10(max(map(len, tops)))
+        series[f"power law, exponent {slope:.2f}"] = [(0, float(height)), (last, float(height + slope * last))]
+    largest = [max((point[axis] for point in points if point), default=0) for axis in (0, 1)]
+    xs, ys = ([{"value": n, "label": f"{10**n:,}"} for n in range(int(each) + 2)] for each in largest)
+    titles = {"x_title": "Rank of the word", "y_title": "Posts that have it"}
+    return chart(
+        "lines",
+        series,
+        _NARROW,
+        legend=True,
+        x_labels=xs,
+        y_labels=ys,
+        show_dots=False,
+        allow_interruptions=True,
+        **titles,
+    )
 
 
-def _power_law(axes: Axes, companies: list[list[int]]) -> None:
-    """The median of the companies' straight lines through their commonest words."""
-    tops = [counts[:_FITTED_RANKS] for counts in companies]
-    slope, height = np.median([np.polyfit(np.log(np.arange(len(top)) + 1), np.log(top), 1) for top in tops], 0)
-    ranks = np.array([1, max(map(len, tops))])
-    axes.loglog(ranks, np.exp(height) * ranks**slope, "--", color="black", label=f"power law, exponent {slope:.2f}")
-
-
-def _errors(axes: Axes, report: Report) -> None:
+def _errors(report: Report) -> Markup:
     counts = [sum(each.diagnosis.errors[kind] for each in report.companies) for kind in ERROR_CLASSES]
-    axes.bar_label(axes.bar(list(ERROR_CLASSES), counts, 0.6, color=_BLUE), fmt="{:,.0f}", padding=2)
-    axes.set(ylabel="Posts that BPRA1 got wrong", ylim=(0, 1.1 * max(*counts, 5)))
-    axes.grid(axis="x", visible=False)
+    title = "Posts that BPRA1 got wrong"
+    return chart("bars", {title: counts}, _NARROW, x_labels=list(ERROR_CLASSES), truncate_label=-1, y_title=title)
 
 
-def _labels(axes: Axes, report: Report) -> None:
-    for name, curve in report.label_curves.items():
-        method, _, choice = name.partition(", ")
-        style = "o-" if choice == "review" else "s--"
-        axes.plot(list(curve), list(curve.values()), style, color=_METHOD_COLOURS[method], markersize=4, label=name)
-        axes.set_xticks(list(curve))
-    axes.set(xlabel="Labels for each company", ylabel="Mean accuracy")
+def _labels(report: Report) -> Markup:
+    series = {name: list(curve.items()) for name, curve in report.label_curves.items()}
+    return chart("lines", series, _NARROW, x_title="Labels for each company", y_title="Mean accuracy")
 
 
-def _calibration(axes: Axes, report: Report) -> None:
-    axes.plot([0, 1], [0, 1], ":", color=_GREY)
+def _calibration(report: Report) -> Markup:
+    series: dict[str, Sequence[object]] = {}
     for method, bins in report.calibration.items():
-        said, seen = [each.probability for each in bins], [each.related for each in bins]
-        sizes = np.array([each.verdicts for each in bins])
-        axes.plot(said, seen, color=_METHOD_COLOURS[method], label=method)
-        axes.scatter(said, seen, 8 + 300 * sizes / sizes.sum(), _METHOD_COLOURS[method], alpha=0.7, clip_on=False)
-    axes.set(xlabel="Probability given", ylabel="Share that were related", xlim=(0, 1), ylim=(0, 1))
+        total = sum(each.verdicts for each in bins)
+        series[method] = [
+            {"value": (each.probability, each.related), "node": {"r": round(2 + 9 * (each.verdicts / total) ** 0.5, 1)}}
+            for each in bins
+        ]
+    series["perfect"] = [(0, 0), (1, 1)]
+    titles = {"x_title": "Probability given", "y_title": "Share that were related"}
+    return chart("lines", series, _NARROW, legend=True, x_labels=_SHARES, y_labels=_SHARES, **titles)

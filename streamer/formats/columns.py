@@ -5,7 +5,7 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from datetime import date
 from typing import Any
 
-from msgspec import Struct
+from msgspec import Struct, field
 
 from streamer.errors import InputError, UnclearColumn
 from streamer.formats.cells import Sample, as_text, has_words, prose, written
@@ -25,6 +25,13 @@ _ROLES = ("id", "author", "links", "address", "lang", "created_at", "company", "
 _DECIMAL_ZERO = re.compile(r"(?<=\d)\.0$")
 
 
+class Layout(Struct):
+    """A table's columns, and which of them has each role. It is filled in when its first rows are read."""
+
+    names: list[str] = []
+    roles: dict[str, str] = {}
+
+
 class Reading(Struct, frozen=True):
     """How a file is to be read."""
 
@@ -33,6 +40,9 @@ class Reading(Struct, frozen=True):
     text_column: str | None = None
     teaching: bool = False
     """Labels are read strictly, since a guess would teach something wrong."""
+    columns: Mapping[str, str] = {}
+    """The user's choice for other roles than the text. An empty name means that there is none."""
+    layout: Layout = field(default_factory=Layout)
 
 
 class Columns:
@@ -53,7 +63,10 @@ class Columns:
             unused.append("label")
         if not reading.teaching:
             unused += [role for role in ("company", "label") if self._means_something_else(role, sample)]
-        self.roles = {role: name for role, name in self.roles.items() if role not in unused}
+        self.roles = {role: name for role, name in self.roles.items() if role not in [*unused, *reading.columns]}
+        self.roles |= {role: name for role, name in reading.columns.items() if name in names}
+        if "author" in reading.columns:
+            self._authors = [reading.columns["author"]]
         if reading.teaching and not self._judged and (scores := self._scores(sample)):
             raise LabelError(f'the column "{self.roles["label"]}" holds {scores[0]}, but a label is yes or no, 1 or 0')
         self._used = {name for role, name in self.roles.items() if role != "address"}

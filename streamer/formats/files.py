@@ -8,7 +8,7 @@ import re
 import sys
 import zlib
 from collections import Counter
-from collections.abc import Callable, Generator, Iterator
+from collections.abc import Callable, Generator, Iterator, Mapping
 from contextlib import closing, contextmanager, suppress
 from functools import cached_property, partial
 from itertools import chain
@@ -19,7 +19,7 @@ from msgspec.structs import replace
 
 from streamer.errors import InputError, UnclearColumn
 from streamer.formats import weps
-from streamer.formats.columns import Reading
+from streamer.formats.columns import Layout, Reading
 from streamer.formats.decoding import (
     Line,
     encoding_of,
@@ -35,7 +35,7 @@ from streamer.formats.records import MOST_LINE, Row
 from streamer.formats.toml import unreadable
 from streamer.formats.workbooks import workbook_rows
 from streamer.identity import SERVICES, content_key
-from streamer.text import has_day_first, is_ambiguous
+from streamer.text import counted, has_day_first, is_ambiguous
 from streamer.types import Post
 
 _REPORTED = 20
@@ -49,20 +49,31 @@ _MOST_BROKEN = 5
 _DAMAGE = (EOFError, zlib.error, gzip.BadGzipFile)
 
 
+class CutOff(InputError):
+    """The rest of a file is lost, however many lines it had."""
+
+
 class Problems:
     """Counts bad lines, and reports the first few. A cause that repeats is reported three times at most."""
 
     def __init__(self, report: Callable[[str], None]) -> None:
-        self.count = 0
+        self.count, self.cut_off = 0, False
         self._report = report
         self._causes = Counter[str]()
         self._notes: set[str] = set()
 
     def add(self, place: str, error: InputError) -> None:
         self.count += 1
-        if self._causes.total() < _REPORTED and self._causes[str(error)] < 3:
+        self.cut_off |= isinstance(error, CutOff)
+        if isinstance(error, CutOff) or (self._causes.total() < _REPORTED and self._causes[str(error)] < 3):
             self._causes[str(error)] += 1
             self._report(f"{place}: {error}")
+
+    @property
+    def summary(self) -> str:
+        lines = self.count - self.cut_off
+        said = [f"Skipped {counted(lines, 'bad line')}."] * bool(lines)
+        return " ".join(said + ["The file is damaged or cut off, so its end is missing."] * self.cut_off)
 
     def note(self, place: str, remark: str) -> None:
         """Something worth knowing that lost no post."""
@@ -75,11 +86,19 @@ class PostFile:
     """`-` is standard input. It and other pipes can be read only once.
 
     `text_column` names the column or field that holds the text. `company` sends every post to that company.
+    `columns` names those for other roles.
     """
 
     def __init__(
-        self, path: Path, name: str | None = None, *, text_column: str | None = None, company: str | None = None
+        self,
+        path: Path,
+        name: str | None = None,
+        *,
+        text_column: str | None = None,
+        company: str | None = None,
+        columns: Mapping[str, str] | None = None,
     ) -> None:
+        self._columns, self.layout = columns or {}, Layout()
         self.path, self.text_column, self.company = path, text_column or None, company or None
         self.name = name or ("standard input" if path == Path("-") else str(path))
         self.is_pipe = path == Path("-") or path.is_fifo() or path.is_char_device()
@@ -119,7 +138,9 @@ class PostFile:
     ) -> Generator[Row, None, None]:
         """Bad ones too, once reported. Labels are read with `own_keys`: strictly, keeping the key they came with."""
         company = resolve(self.company) if self.company else None
-        reading = Reading(resolve, partial(problems.note, self.name), self.text_column, own_keys)
+        reading = Reading(
+            resolve, partial(problems.note, self.name), self.text_column, own_keys, self._columns, self.layout
+        )
         for row in self._guarded(reading):
             try:
                 if isinstance(post := row.post, InputError):
@@ -179,7 +200,7 @@ class PostFile:
                 raise UnclearColumn(f"{self.name}: {error.problem}", error.columns) from error
             if row is None:
                 raise InputError(f"{self.name}: {problem}") from error
-            yield Row(row.line, InputError(f"nothing after this could be read: {problem}"), sheet=row.sheet)
+            yield Row(row.line, CutOff(f"nothing after this could be read: {problem}"), sheet=row.sheet)
 
     @contextmanager
     def _unpacked(self) -> Iterator[tuple[io.BufferedReader, io.BufferedReader]]:

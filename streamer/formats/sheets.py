@@ -51,7 +51,7 @@ class Sheet:
         """It is given back in this order, whether or not a verdict follows."""
         with self._scratch():
             if isinstance(post := row.post, Post):
-                self._waiting.append(self._insert(row.cells or _cells(post), post, row.text_column))
+                self._waiting.append(self._insert(row.cells or cells_of(post), post, row.text_column))
             elif row.cells:
                 self._insert(row.cells, f"Skipped: {post}")
 
@@ -62,7 +62,7 @@ class Sheet:
                 row = (
                     self._waiting.popleft()
                     if self._waiting
-                    else self._insert(_cells(verdicts[0].post), verdicts[0].post)
+                    else self._insert(cells_of(verdicts[0].post), verdicts[0].post)
                 )
                 for verdict in verdicts:
                     # Rounded down, so that it stays on its side of one half.
@@ -132,7 +132,7 @@ def _phrase(evidence: Evidence) -> str:
     return text if len(text) <= _PHRASE else f"{text[: _PHRASE - 1]}…"
 
 
-def _cells(post: Post) -> dict[str, Any]:
+def cells_of(post: Post) -> dict[str, Any]:
     """For a post that came from no table."""
     fields = {"id": post.id, "text": post.text, "author": post.author, "links": " ".join(post.links)}
     fields |= {"lang": post.lang, "created_at": post.created_at, "original_label": post.label}

@@ -75,6 +75,8 @@ def table_rows(rows: Iterator[Cells], reading: Reading, *, sheet: str = "", deli
     rest = (row for row in chain(body, filter(_filled, rows)) if row[1] != header or len(header) == 1)
     first = list(islice(rest, _SAMPLE_ROWS))
     columns = Columns(names, [dict(zip(names, cells, strict=False)) for cells in cells_of(first)], reading)
+    if not reading.layout.names:
+        reading.layout.names, reading.layout.roles = names, columns.roles
     for number, cells in chain(first, rest):
         if isinstance(cells, InputError):
             yield Row(number, cells, sheet=sheet)

@@ -39,7 +39,8 @@ class KafkaJournal:
             place = write(db, changes, {})
             records = [record for each in changes for record in self._records(db, each)]
             for sink in self._sinks:
-                news = (told(id_, entry, len(entry.answers), 0, sink.wants) for id_, entry in newly_published(changes))
+                covered = newly_published([each for each in changes if sink.covers(each.company)])
+                news = (told(id_, entry, len(entry.answers), 0, sink.wants) for id_, entry in covered)
                 records += verdict_records(sink, filter(None, news))
             # 2. Commit them in Kafka. Every partition's offset goes along, moved or not: that is what fences a stale
             #    owner, and what makes the next one wait for the outcome.

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 
 from streamer.actors import Pipeline, open_pipeline, upkeep
 from streamer.actors.metrics import Metrics
-from streamer.errors import InputError, ServiceError, StoreError
+from streamer.errors import ServiceError, StoreError
 from streamer.events import Event, Fetched, Watching
 from streamer.kafka.clients import Cluster, Offsets, Reader, Record, Sender
 from streamer.kafka.journal import KafkaJournal, cursors
@@ -85,8 +85,6 @@ class Worker:
 
     async def commit(self, delivery: Delivery) -> None:
         """Returns once Kafka has it. Posts, and labels for other workers' companies, are judged and learned later."""
-        if delivery.tag:
-            raise InputError("a file's verdicts would be spread over the workers; use `streamer replay` to filter it")
         own = [command for command in delivery.commands if self.owns(command[0])]
         others = [event for company, event in delivery.commands if not self.owns(company)]
         if own and not await self._commit_here(Delivery(commands=own)):

@@ -49,8 +49,9 @@ class Driver:
         applied = self._sound(
             [Observe(*each, renew=True) for each in zip(posts, arrival_times(len(posts)), strict=True)]
         )
-        rows = (verdict_for(post, self._id, entry) for post, (entry,) in zip(posts, applied.results, strict=True))
-        return list(filter(None, rows))
+        rows = zip(posts, applied.results, strict=True)
+        # One that has been deleted is not taken in again.
+        return [verdict_for(post, self._id, entry) or self.judge([post])[0] for post, (entry,) in rows]
 
     def teach(self, labels: Sequence[Label]) -> None:
         self._sound(list(map(Teach, labels)))
@@ -86,8 +87,8 @@ def verdict_for(post: Post, company: str, entry: Entry) -> Verdict | None:
 
 
 def by_company(
-    posts: Sequence[Post], route: Callable[[Post], list[str]], judge: Callable[[str, list[Post]], list[Verdict]]
-) -> list[list[Verdict]]:
+    posts: Sequence[Post], route: Callable[[Post], list[str]], judge: Callable[[str, list[Post]], list[T]]
+) -> list[list[T]]:
     """Each post's verdicts, with one call for each company."""
     routes, shares = list(map(route, posts)), dict[str, list[Post]]()
     for post, companies in zip(posts, routes, strict=True):

@@ -5,6 +5,7 @@ from collections.abc import Callable, Iterable
 from msgspec import Struct
 
 from streamer.model.odds import logit
+from streamer.text import seconds_of
 from streamer.types import CERTAIN, Evidence, Label, Origin, Post, Verdict
 
 
@@ -40,6 +41,10 @@ class Entry(Struct, frozen=True, omit_defaults=True, gc=False):
     """Grows with every change."""
     arrived: int = 0
     """Unix time in microseconds. 0 for a post that has only been labelled, or that has expired."""
+    written: int = 0
+    """Keeps its `time` once the post has been deleted."""
+    uploaded: bool = False
+    """Whether it has come in uploads only."""
     number: int = 0
     """Its place in the company's stream. 0 if the stream did not learn from it."""
     probability: float | None = None
@@ -67,6 +72,12 @@ class Entry(Struct, frozen=True, omit_defaults=True, gc=False):
     @property
     def keys(self) -> tuple[str, ...]:
         return self.key, *self.aliases
+
+    @property
+    def time(self) -> int:
+        """When the post says that it was written, if that is readable and possible. Otherwise when it arrived."""
+        said = int(seconds_of(date)) if self.post and (date := self.post.date) else self.written
+        return said if 0 < said < self.arrived // 10**6 else self.arrived // 10**6
 
     @property
     def is_empty(self) -> bool:

@@ -28,6 +28,8 @@ class Estimate(Struct, frozen=True):
     high: float
     guess: bool
     """True while no random label has checked the classifier, so that this is only its opinion of itself."""
+    checks: int = 0
+    """How many random labels have."""
 
 
 class Check(Struct, frozen=True, array_like=True):
@@ -106,7 +108,8 @@ class Record(Struct, frozen=True):
         variance = 1 / (1 / spread**2 + sum(weights) / noise)
         accuracy = min(1, max(0, confidence + float(np.dot(weights, surprises)) * variance / noise))
         margin = _Z_90 * math.sqrt(variance)
-        return Estimate(accuracy, max(0, accuracy - margin), min(1, accuracy + margin), not self.checks)
+        low, high = max(0, accuracy - margin), min(1, accuracy + margin)
+        return Estimate(accuracy, low, high, not self.checks, len(self.checks))
 
 
 def _hash(key: str) -> int:

@@ -66,7 +66,14 @@ class Expire(Struct, frozen=True, tag=True):
     key: str
 
 
-Event = Observe | Teach | Ask | Rejudge | Delete | Expire
+class Withdraw(Struct, frozen=True, tag=True):
+    """Its upload is removed. Unless it has come another way too, it leaves as if it had expired, and the counts too."""
+
+    key: str
+    tag: str
+
+
+Event = Observe | Teach | Ask | Rejudge | Delete | Expire | Withdraw
 Command = tuple[str, Event]
 """An event, and the id of the company that it is for."""
 

@@ -8,11 +8,11 @@ from typing import TypeVar, cast
 from msgspec import Struct
 from msgspec.structs import replace
 
-from streamer.identity import copy_key, keyed
+from streamer.identity import UPLOAD, copy_key, keyed
 from streamer.model.classifier import LABELS_AT_ONCE, Classifier, Statistics
 from streamer.model.consulting import CHECKED_LABELS, compare, consult
 from streamer.model.entry import Entry
-from streamer.model.events import Ask, Changes, Delete, Event, Expire, Observe, Rejudge, Steps, Teach
+from streamer.model.events import Ask, Changes, Delete, Event, Expire, Observe, Rejudge, Steps, Teach, Withdraw
 from streamer.model.index import Index, Lookup
 from streamer.model.memory import Memory
 from streamer.model.parts import changed_parts, packed
@@ -83,7 +83,7 @@ class CompanyState:
             elif kind is Ask:
                 self._ask(work, cast("Iterator[Ask]", run))
             else:
-                self._erase(work, list(cast("Iterator[Delete | Expire]", run)))
+                self._erase(work, list(cast("Iterator[Delete | Expire | Withdraw]", run)))
             work.note_results()
         return Applied(self._changes(work), work.results, work.faults)
 
@@ -98,7 +98,9 @@ class CompanyState:
         if aliases := [key for key in (post.key, event.tag) if key and key not in entry.keys]:
             entry = work.update(entry, aliases=(*entry.aliases, *aliases))
         if entry.post and not entry.arrived:
-            return work.update(entry, post=post, arrived=event.arrived)
+            return work.update(entry, post=post, arrived=event.arrived, uploaded=event.tag.startswith(UPLOAD))
+        if entry.uploaded and not event.tag.startswith(UPLOAD):
+            entry = work.update(entry, uploaded=False)
         is_stale = entry.revision != self.classifier.revision or work.teacher not in ("", entry.offered)
         return entry if event.renew and is_stale and entry.verdict(self._id) and not entry.label else None
 
@@ -224,18 +226,24 @@ class CompanyState:
             if (entry := work.about(event.key)) and entry.question not in ("random", event.origin):
                 work.update(entry, question=event.origin)
 
-    def _erase(self, work: Transaction, events: Sequence[Delete | Expire]) -> None:
+    def _erase(self, work: Transaction, events: Sequence[Delete | Expire | Withdraw]) -> None:
         followed, labels, answers, quoted = [], [], list[Label](), set[str]()
         for event in events:
             if not (entry := work.about(event.key)):
                 continue
+            if isinstance(event, Withdraw):
+                entry = work.update(entry, aliases=tuple(each for each in entry.aliases if each != event.tag))
+                if not (entry.uploaded and entry.post) or any(each.startswith(UPLOAD) for each in entry.aliases):
+                    continue
+                work.withdrawn.append(entry)
             followed += [entry.post] if entry.post and entry.number else []
             answers += filter(None, [entry.as_taught(self._id)])
             label, kept = entry.label, Entry(entry.key, aliases=entry.aliases, origin=entry.origin)
-            if isinstance(event, Expire):
+            if not isinstance(event, Delete):
                 kept = replace(kept, post=entry.post and label and label.post, untaught=entry.untaught, due=entry.due)
             else:
-                kept = replace(kept, arrived=entry.arrived or round(work.now * 1e6), answers=entry.answers)
+                arrived = entry.arrived or round(work.now * 1e6)
+                kept = replace(kept, arrived=arrived, written=entry.time, answers=entry.answers)
                 labels += [label] if label and entry.post and not entry.untaught else []
                 label = None if entry.untaught else label and replace(label, post=Post("", key=label.post.key))
                 quoted.update(entry.keys)

@@ -18,6 +18,7 @@ class Transaction(Index):
         super().__init__(known)
         self.company, self.now, self.teacher, self._before = company, now, teacher, dict(self.entries)
         self.faults: list[str] = []
+        self.withdrawn: list[Entry] = []
         self.results: list[list[Entry]] = []
         self._found: list[list[str]] = []
 
@@ -54,6 +55,9 @@ class Transaction(Index):
 
     def add_to(self, changes: Changes) -> None:
         version = round(self.now * 1000)
+        for entry in self.withdrawn:
+            if entry.answers:
+                _count(changes, entry, -1, -entry.answers[-1].related)
         for key, entry in self.entries.items():
             old = self._before.get(key) or Entry(key)
             answers = self._published(entry, old, changes)
@@ -67,8 +71,12 @@ class Transaction(Index):
         last, related = entry.answers[-1] if entry.answers else None, verdict.related
         if last and last.related == related and bool(entry.label) == bool(old.label):
             return entry.answers
-        day = time.strftime("%Y-%m-%d", time.gmtime(entry.arrived / 1e6))
-        posts, kept = changes.days.get(day, (0, 0))
-        changes.days[day] = posts + (not last), kept + related - bool(last and last.related)
+        _count(changes, entry, not last, related - bool(last and last.related))
         changes.published.add(entry.key)
         return *entry.answers, Answer(verdict.probability, related)
+
+
+def _count(changes: Changes, entry: Entry, posts: int, related: int) -> None:
+    day = time.strftime("%Y-%m-%d", time.gmtime(entry.arrived / 1e6))
+    before = changes.days.get(day, (0, 0))
+    changes.days[day] = before[0] + posts, before[1] + related

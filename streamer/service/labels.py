@@ -1,12 +1,13 @@
 """Labels from files: reading them, and telling which are news."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 
 from msgspec.structs import replace
 
 from streamer.errors import InputError
 from streamer.formats import PostFile, Problems
+from streamer.formats.records import Row
 from streamer.identity import keyed
 from streamer.model import Journal, Router
 from streamer.model.index import Index, Lookup
@@ -58,3 +59,14 @@ def labels_on(posts: Sequence[Post], router: Router, labelled: Mapping[str, str]
         except InputError:
             continue
     return labels, len(posts) - len(labels)
+
+
+def posts_of(
+    rows: Iterable[Row], router: Router, labelled: Mapping[str, str], note: Callable[[Row], None] = lambda _: None
+) -> Iterator[Post]:
+    """A post that mentions no company still goes to the one that it was `labelled` for. Each row is noted first."""
+    for row in rows:
+        note(row)
+        if isinstance(post := row.post, Post):
+            unnamed = labelled.get(post.key) in router.companies and not router.route(post)
+            yield replace(post, company=labelled[post.key]) if unnamed else post

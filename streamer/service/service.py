@@ -6,13 +6,13 @@ from pathlib import Path
 
 from streamer.errors import InputError, UnknownPost
 from streamer.formats import open_output
-from streamer.library import recipe_for
 from streamer.model import Command, Driver, Entry, Recipe, Router, Watchlist
 from streamer.model.driver import by_company
 from streamer.model.entry import advice_in
 from streamer.model.events import Ask, Teach
 from streamer.model.index import Index, Lookup
 from streamer.model.questions import Question, ask
+from streamer.recipes import recipe_for
 from streamer.service import labels
 from streamer.service.core import Core, InboxCore
 from streamer.sources import Delivery
@@ -81,6 +81,9 @@ class Service:
             self._verdict(label)
         self.send([(label.company, Teach(label)) for label in given])
         return list(map(self._verdict, given))
+
+    def verdict(self, company: str, key: str) -> Verdict:
+        return self._verdict(Label(company, Post("", key=key), None))
 
     def add_company(self, company: Company, *, restore: bool | None) -> Company:
         self._change(lambda: self.store.add_company(company, restore=restore), settle=True)

@@ -10,16 +10,16 @@ from msgspec import Struct
 from streamer.model import Statistics
 from streamer.model.estimate import Estimate
 from streamer.model.trust import Tally
+from streamer.service.periods import DAY
 from streamer.service.service import Service
-from streamer.store import Selection, Store, Stored
+from streamer.store import Selection, Store
 from streamer.store.browsing import DAYS
-from streamer.text import plain, seconds_of
+from streamer.text import plain
 from streamer.types import Company
 
 ENOUGH_LABELS, GOOD_ENOUGH = 20, 0.85
 """A company needs labels until it has this many, and the low end of its estimated accuracy reaches this."""
 
-DAY = 86_400
 _STEPS = (1, 2, 5, 15, 30, 60, 120, 300, 900, 1800, 3600, 7200, 21_600, DAY, 7 * DAY, 30 * DAY, 365 * DAY, 3650 * DAY)
 _FEWEST_DAYS, _FEWEST_BUCKETS = 3, 16
 _LATEST = 500
@@ -49,7 +49,7 @@ class Volume(Struct, frozen=True):
     start: float
     step: int
     """Seconds in each bucket."""
-    buckets: list[tuple[int, int]]
+    buckets: tuple[tuple[int, int], ...]
     """Posts, and how many of them were related."""
 
 
@@ -89,10 +89,10 @@ def volume(store: Store, company: str) -> Volume | None:
     start = (time.time() // DAY - DAYS + 1) * DAY
     names = [time.strftime("%Y-%m-%d", time.gmtime(start + day * DAY)) for day in range(DAYS)]
     if len(days := store.browsing.days(company, names[0])) >= _FEWEST_DAYS:
-        return Volume(start, DAY, [days.get(name, (0, 0)) for name in names])
+        return Volume(start, DAY, tuple(days.get(name, (0, 0)) for name in names))
     if not (latest := store.browsing.page(Selection(company), _LATEST).rows):
         return None
-    times = [time_of(each) for each in latest]
+    times = [each.time for each in latest]
     step = next((step for step in _STEPS if max(times) // step - min(times) // step < DAYS), _STEPS[-1])
     last = int(max(times) // step)
     first = min(int(min(times) // step), last - _FEWEST_BUCKETS + 1)
@@ -101,10 +101,4 @@ def volume(store: Store, company: str) -> Volume | None:
         bucket = counts[int(moment // step) - first]
         bucket[0] += 1
         bucket[1] += each.verdict.related
-    return Volume(first * step, step, [(posts, related) for posts, related in counts])
-
-
-def time_of(stored: Stored) -> float:
-    """When the post says that it was written, if that is readable and possible. Otherwise when it arrived."""
-    moment = seconds_of(date) if (date := stored.verdict.post.date) else 0
-    return moment if 0 < moment < stored.arrived else stored.arrived
+    return Volume(first * step, step, tuple((posts, related) for posts, related in counts))

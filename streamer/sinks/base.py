@@ -23,12 +23,22 @@ class Sink(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True, tag_fi
 
     name: str = ""
     """For logs and metrics, and to find its cursor. By default, the kind."""
-    only: Literal["all", "related"] = "all"
+    companies: tuple[str, ...] = ()
+    """By default, all of them."""
+    only: Literal["all", "related"] | None = None
     threshold: Annotated[float, Meta(ge=0, le=1)] | None = None
     """In place of `only`: leave out verdicts whose probability is lower."""
 
     def wants(self, answer: Answer) -> bool:
-        return answer.related or self.only == "all" if self.threshold is None else answer.probability >= self.threshold
+        if self.threshold is not None:
+            return answer.probability >= self.threshold
+        return answer.related or (self.only or self.default_only()) == "all"
+
+    def default_only(self) -> str:
+        return "all"
+
+    def covers(self, company: str) -> bool:
+        return not self.companies or company in self.companies
 
     async def run(self, feed: "Feed") -> None:
         """Send until the feed ends. After an exception it is called again with backoff, to go on from the cursor."""
@@ -51,7 +61,9 @@ class Feed:
         self.successes = 0
         self._sink, self._store, self._events, self._last_commit = sink, store, events, last_commit
         self._note = f"sink {sink.name}"
-        self._cursor = store.note(self._note, _Cursor) or _Cursor()
+        if not (cursor := store.note(self._note, _Cursor)):  # a new sink starts from now
+            store.set_note(self._note, cursor := _Cursor(store.journal.last_place()))
+        self._cursor = cursor
 
     @property
     def place(self) -> int:
@@ -61,6 +73,16 @@ class Feed:
         """What the sink saved with its cursor."""
         return None if self._cursor.mark is None else msgspec.convert(self._cursor.mark, kind)
 
+    def name_of(self, company: str) -> str:
+        return self._store.company(company).name
+
+    def remembered(self, kind: type[T]) -> T | None:
+        """For what is too large to be saved with every move of the cursor."""
+        return self._store.note(f"memory of {self._note}", kind)
+
+    def remember(self, value: object) -> None:
+        self._store.set_note(f"memory of {self._note}", value)
+
     async def wait_next(self, most: int) -> list[Published]:
         """The verdicts after the cursor that the sink wants. Empty once the daemon has stopped and all are sent."""
         while True:
@@ -68,7 +90,7 @@ class Feed:
             wanted, last = await trio.to_thread.run_sync(
                 self._store.journal.published, self.place, most, self._sink.wants
             )
-            if wanted:
+            if wanted := [each for each in wanted if self._sink.covers(each.verdict.company)]:
                 return wanted
             if last > self.place:
                 await self._move(_Cursor(last, self._cursor.mark), [])

@@ -1,10 +1,9 @@
-"""A URL that gets each verdict at least once, as plain JSON or as a Slack message."""
+"""A URL that gets each verdict at least once, as plain JSON, or that is told of them as Slack is."""
 
 import hashlib
-import html
 from collections.abc import AsyncIterator, Awaitable, Callable
 from contextlib import asynccontextmanager
-from typing import Any, Literal
+from typing import Literal
 from urllib.parse import urlsplit
 
 import msgspec
@@ -13,6 +12,7 @@ import trio
 from streamer.errors import ServiceError
 from streamer.http import Refused, Seconds, Service, check_either_url, open_service, secret, url_from
 from streamer.model import Published
+from streamer.sinks import slack
 from streamer.sinks.base import Feed, Sink, as_sent
 
 _BATCH = 100
@@ -21,7 +21,7 @@ _FRESH_SECONDS = 1
 _BAD_CONTENT = (400, 413, 422)
 _LOOK_AHEAD = 10_000
 _MOST_REFUSED = 20
-_LONGEST_IN_SLACK = 3000
+_GONE = (404, 410)
 
 Send = Callable[[Published], Awaitable[Refused | None]]
 
@@ -36,13 +36,15 @@ class WebhookSink(Sink, tag="webhook", frozen=True, kw_only=True):
     def __post_init__(self) -> None:
         check_either_url(self.url, self.url_env, private=bool(self.token_env))
 
+    def default_only(self) -> str:
+        return "related" if self.format == "slack" else "all"
+
     async def run(self, feed: Feed) -> None:
         async def send(published: Published) -> Refused | None:
             """Returns a refusal that may be about this verdict alone, and raises any other."""
-            body = as_slack(published) if self.format == "slack" else as_sent(published)
             headers = {"Content-Type": "application/json", "Idempotency-Key": idempotency_key(published)}
             try:
-                await service.request("POST", "", token, headers, content=msgspec.json.encode(body))
+                await service.request("POST", "", token, headers, content=msgspec.json.encode(as_sent(published)))
             except Refused as error:
                 if error.status not in _BAD_CONTENT:
                     raise
@@ -50,18 +52,23 @@ class WebhookSink(Sink, tag="webhook", frozen=True, kw_only=True):
             return None
 
         async with self._open() as (service, token):
+            if self.format == "slack":
+                return await slack.notify(feed, lambda body: service.request("POST", "", token, json=body))
             while batch := await feed.wait_next(_BATCH):
                 if refusal := await _send_some(batch, feed, send):
                     await _get_past(refusal, feed, send)
+        return None
 
     async def check(self) -> str:
         """A POST would be taken for a verdict, so this only knocks."""
         async with self._open() as (service, token):
             try:
-                await service.request("OPTIONS", "", token)
+                await service.request("GET" if self.format == "slack" else "OPTIONS", "", token)
             except Refused as error:
                 if error.status == 401:
                     raise ServiceError(f"{error}; check the token that `token_env` names") from None
+                if error.status in _GONE or (error.status == 403 and self.format == "slack"):
+                    raise ServiceError(f"{error}; check the URL, which may have been revoked") from None
         return f"{service.name} can be reached; no verdict was sent"
 
     @asynccontextmanager
@@ -108,14 +115,3 @@ async def _get_past(refusal: Refused, feed: Feed, send: Send) -> None:
 def idempotency_key(published: Published) -> str:
     identity = [published.verdict.company, published.verdict.post.key, published.corrections]
     return hashlib.sha256(msgspec.json.encode(identity)).hexdigest()[:32]
-
-
-def as_slack(published: Published) -> dict[str, Any]:
-    """Slack finds mentions and disguised links between < and >, which are escaped. Its other markup is turned off."""
-    verdict, post = published.verdict, published.verdict.post
-    heading = f"{'About' if verdict.related else 'Not about'} {verdict.company} ({verdict.probability:.0%} related)"
-    text = post.text if len(post.text) <= _LONGEST_IN_SLACK else post.text[:_LONGEST_IN_SLACK] + "…"
-    origin = " ".join(str(each)[:500] for each in (post.author, post.extra.get("url")) if each)
-    lines = ["Correction: " * bool(published.corrections) + heading, text, origin]
-    off = dict.fromkeys(("mrkdwn", "link_names", "unfurl_links", "unfurl_media"), False)
-    return {"text": html.escape("\n".join(filter(None, lines)), quote=False), "parse": "none", **off}

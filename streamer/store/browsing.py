@@ -1,19 +1,23 @@
 """Finding and counting stored verdicts for a person. No page costs more because the store is large."""
 
+import math
 import re
 from collections.abc import Iterator
-from itertools import islice
+from itertools import chain, islice
 from sqlite3 import Connection
 from typing import Literal
 
+import numpy as np
 from msgspec import Struct
+from numpy.typing import NDArray
 
+from streamer.identity import upload_tag
 from streamer.model import Entry
 from streamer.model.questions import MOST_CANDIDATES
 from streamer.store.database import Database
-from streamer.store.entries import entry_from, post_from
+from streamer.store.entries import as_json, entry_from, post_from
 from streamer.text import plain
-from streamer.types import Verdict
+from streamer.types import Post, Verdict
 
 Only = Literal["all", "related", "unrelated", "doubtful", "labelled"]
 
@@ -31,6 +35,7 @@ _SEARCHED = 100_000
 _FROM_FILE = """SELECT rowid FROM entries WHERE key BETWEEN :file AND :file || char(0x10ffff) UNION
     SELECT entries.rowid FROM aliases JOIN entries USING (key, company)
     WHERE alias BETWEEN :file AND :file || char(0x10ffff)"""
+_WORDS = re.compile(r'["“„]([^"“”]+)["”“]|([^\s"“”„]+)')
 _BATCH = 1000
 _RECENT = 5000
 _LAST = 2**63 - 1
@@ -40,19 +45,22 @@ class Selection(Struct, frozen=True):
     company: str = ""
     only: Only = "all"
     search: str = ""
-    """Words that must all be in the text or the author's name, whatever their case and accents."""
+    """Words that must all be in the text or the author's name, whatever their case and accents.
+
+    Those inside quotes must stand together.
+    """
     file: str = ""
     """The digest of the file that the posts came from."""
+    since: float = -math.inf
+    until: float = math.inf
+    """In Unix time, and by the posts' own dates. `until` itself is left out."""
 
 
 class Stored(Struct, frozen=True):
     place: int
     """Its time of arrival, in microseconds."""
+    time: int
     verdict: Verdict
-
-    @property
-    def arrived(self) -> float:
-        return self.place / 1e6
 
 
 class Page(Struct, frozen=True):
@@ -118,6 +126,20 @@ class Browsing:
             related, posts = db.execute(query, values).fetchone()
         return int(related), posts - int(related)
 
+    def timeline(self, company: str, since: float, until: float) -> NDArray[np.int64]:
+        """The row, time, verdict and place in the random draw of each post in a range, deleted ones too."""
+        query = """SELECT rowid, time, related, draw FROM entries
+            WHERE company = ? AND arrived >= ? AND time >= ? AND time < ? AND related IS NOT NULL"""
+        with self._database.reading() as db:
+            rows = db.execute(query, (company, max(1, since * 1e6), since, until))
+            return np.fromiter(chain.from_iterable(rows), np.int64).reshape(-1, 4)
+
+    def posts_in(self, company: str, rows: list[int]) -> list[Post]:
+        """Those of the timeline's rows that still have their text."""
+        query = "SELECT post FROM entries WHERE rowid IN (SELECT value FROM json_each(?)) AND +company = ?"
+        with self._database.reading() as db:
+            return [post_from(post) for (post,) in db.execute(query, (as_json(rows), company)) if post]
+
     def totals(self, only: str = "") -> dict[str, tuple[int, int]]:
         """Each company's posts, and how many were related, over the latest `DAYS` on which it had any."""
         query = """SELECT id, sum(posts), sum(related) FROM companies CROSS JOIN days ON company = id AND day >=
@@ -134,7 +156,7 @@ class Browsing:
 
 def _scope(selection: Selection) -> tuple[str, dict[str, object]]:
     """The part of a selection that an index can answer."""
-    values: dict[str, object] = {"company": selection.company, "file": f"file:{selection.file}:"}
+    values: dict[str, object] = {"company": selection.company, "file": upload_tag(selection.file)}
     scope = "company = :company" if selection.company else "+company IN (SELECT id FROM companies WHERE current)"
     if selection.file:
         scope = f"+{scope} AND rowid IN ({_FROM_FILE})"
@@ -143,22 +165,29 @@ def _scope(selection: Selection) -> tuple[str, dict[str, object]]:
 
 def _found(db: Connection, selection: Selection, floor: int, before: int, order: str) -> Iterator[Stored]:
     scope, values = _scope(selection)
-    words = plain(selection.search).casefold().split()
+    words = [" ".join((quoted or bare).split()) for quoted, bare in _WORDS.findall(plain(selection.search).casefold())]
     # SQLite can rule out most posts far faster than Python can, but it folds case only within ASCII.
     hint = max(re.findall("[a-z0-9]+", " ".join(words)), key=len, default="")
     rows = db.execute(
-        f"""SELECT arrived, company, post, rest FROM entries WHERE {scope} AND {_JUDGED}
-        AND arrived >= :floor AND arrived < :before
+        f"""SELECT arrived, time, company, post, rest FROM entries WHERE {scope} AND {_JUDGED}
+        AND arrived >= :floor AND arrived < :before AND time >= :since AND time < :until
         AND (post LIKE :hint OR length(post) < length(CAST(post AS BLOB))) AND {_ONLY[selection.only]}
         ORDER BY arrived {order}""",
-        values | {"floor": floor, "before": before, "hint": f"%{hint[:100]}%"},
+        values
+        | {
+            "floor": floor,
+            "before": before,
+            "hint": f"%{hint[:100]}%",
+            "since": selection.since,
+            "until": selection.until,
+        },
     )
-    for arrived, company, post, rest in rows:
+    for arrived, time, company, post, rest in rows:
         if (not words or _has(post, words)) and (verdict := entry_from(post, rest).verdict(company)):
-            yield Stored(arrived, verdict)
+            yield Stored(arrived, time, verdict)
 
 
 def _has(stored: str, words: list[str]) -> bool:
     post = post_from(stored)
-    text = plain(f"{post.said} @{post.author or ''}").casefold()
+    text = " ".join(plain(f"{post.said} @{post.author or ''}").casefold().split())
     return all(word in text for word in words)

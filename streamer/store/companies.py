@@ -6,7 +6,7 @@ and it is carried over to each new reading of the file, as in a three-way merge.
 
 import re
 from collections.abc import Callable, Sequence
-from itertools import count
+from itertools import combinations, count
 from sqlite3 import Connection
 from typing import Any
 
@@ -15,7 +15,7 @@ from msgspec.structs import asdict, replace
 
 from streamer.errors import InputError, UnknownCompany, WasRemoved
 from streamer.store.notes import read_note, write_note
-from streamer.text import host_of, plain
+from streamer.text import handle_of, host_of, plain
 from streamer.types import Company
 
 RIVALS = (("positive", "negative", "banned"), ("accept_authors", "reject_authors"))
@@ -67,6 +67,7 @@ def set_filed(db: Connection, companies: Sequence[Company], *, follow_names: boo
 
 
 def add(db: Connection, company: Company, *, restore: bool | None) -> Company:
+    _refuse_contradictions(company, Company(company.name))
     if any(each.id == company.id for each in current(db)):
         raise InputError(f'there is already a company with the id "{company.id}"; edit it, or choose another id')
     alike = (each for each in reversed(former(db)) if _is_named_alike(each, company))
@@ -91,7 +92,8 @@ def add(db: Connection, company: Company, *, restore: bool | None) -> Company:
 
 
 def edit(db: Connection, id_: str, change: Callable[[Company], Company]) -> Company:
-    company = change(one(db, id_)[0])
+    before = one(db, id_)[0]
+    _refuse_contradictions(company := change(before), before)
     db.execute("UPDATE companies SET settings = ? WHERE id = ?", (msgspec.json.encode(company), id_))
     _revise(db)
     return company
@@ -102,6 +104,18 @@ def remove(db: Connection, id_: str) -> None:
         raise InputError(f'"{id_}" is in the companies file and would return; pause it, or take it out of the file')
     db.execute("UPDATE companies SET current = 0 WHERE id = ?", (id_,))
     _revise(db)
+
+
+def _refuse_contradictions(company: Company, before: Company) -> None:
+    """One that the companies file has made does not stand in the way of other edits."""
+    for one_list, other, entry in sorted(_contradictions(company) - _contradictions(before))[:1]:
+        raise InputError(f'"{entry[:80]}" is in both `{one_list}` and `{other}`; keep it in one')
+
+
+def _contradictions(company: Company) -> set[tuple[str, str, str]]:
+    lists = {name: set(map(handle_of, getattr(company, name))) for group in RIVALS for name in group}
+    pairs = (pair for group in RIVALS for pair in combinations(group, 2))
+    return {(first, second, entry) for first, second in pairs for entry in lists[first] & lists[second]}
 
 
 def _revise(db: Connection) -> None:

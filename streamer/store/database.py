@@ -1,15 +1,14 @@
 """The SQLite file: its format, its connections, its lock and its errors."""
 
-import fcntl
 import os
 import sqlite3
-import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
 from importlib.resources import files
 from pathlib import Path
-from typing import IO
+
+from filelock import FileLock, Timeout
 
 from streamer.errors import StoreError
 from streamer.store.upgrade import from_format_1
@@ -42,6 +41,7 @@ class Database:
     def __init__(self, folder: Path, *, create: bool = False, durable: bool = True) -> None:
         self.path, self._durable = folder / FILE_NAME, durable
         self._idle = deque[sqlite3.Connection]()
+        self._watcher: sqlite3.Connection | None = None
         if not self.path.exists():
             if not create:
                 raise StoreError(f"{folder} is not a state folder; make one with `streamer replay --state {folder}`")
@@ -69,20 +69,27 @@ class Database:
     @contextmanager
     def alone(self, patience: float = _LOCK_SECONDS) -> Iterator[None]:
         """Be the one process that learns in this folder. Others may still read, and write to its inbox."""
+        folder = self.path.parent
+        lock, holder = FileLock(folder / "lock", mode=0o600), folder / "lock-holder"
         with self._explained():
-            lock = (self.path.parent / "lock").open("a+")
-        with lock:
-            deadline = time.monotonic() + patience
-            while not _locked(lock):
-                if time.monotonic() >= deadline:
-                    lock.seek(0)
-                    holder = f"another streamer (process {lock.read().strip()})"
-                    raise FolderInUse(f"{self.path.parent} is in use by {holder}; stop it, or use another folder")
-                time.sleep(0.05)
+            try:
+                lock.acquire(patience, poll_interval=0.05)
+            except Timeout:
+                which = f" (process {holder.read_text()})" if holder.exists() else ""
+                fix = "stop it, or use another folder"
+                raise FolderInUse(f"{folder} is in use by another streamer{which}; {fix}") from None
+        try:
             with self._explained():
-                lock.truncate(0)
-                os.write(lock.fileno(), str(os.getpid()).encode())
+                holder.write_text(str(os.getpid()))
             yield
+        finally:
+            lock.release()
+
+    def version(self) -> int:
+        """Changes with every commit, from any process."""
+        with self._explained():
+            self._watcher = self._watcher or sqlite3.connect(self.path, _PATIENCE_SECONDS, check_same_thread=False)
+            return int(self._watcher.execute("PRAGMA data_version").fetchone()[0])
 
     def back_up(self, folder: Path) -> None:
         """Copy one committed state to a new state folder, which appears whole or not at all."""
@@ -109,12 +116,14 @@ class Database:
             return not db.execute("PRAGMA wal_checkpoint(TRUNCATE)").fetchone()[0]
 
     def close(self) -> None:
+        if self._watcher:
+            self._watcher.close()
         while self._idle:
             self._idle.pop().close()
 
     def _migrate(self) -> None:
-        with self._explained(), (self.path.parent / "lock-opening").open("a") as lock, self._connection() as db, db:
-            fcntl.flock(lock, fcntl.LOCK_EX)  # two processes may open a new or an old folder at the same moment
+        # Two processes may open a new or an old folder at the same moment.
+        with self._explained(), FileLock(self.path.parent / "lock-opening"), self._connection() as db, db:
             (version,) = db.execute("PRAGMA user_version").fetchone()
             if version > FORMAT:
                 raise StoreError(f"{self.path} has format {version}, from a newer streamer; upgrade to open it")
@@ -157,11 +166,3 @@ class Database:
             raise
         except OSError as error:
             raise StoreError(f"{(path or self.path).parent}: {error.strerror}") from error
-
-
-def _locked(file: IO[str]) -> bool:
-    try:
-        fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    except BlockingIOError:
-        return False
-    return True

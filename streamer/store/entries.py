@@ -55,15 +55,15 @@ def find(db: Connection, company: str, lookup: Lookup) -> list[Entry]:
 
 def put(db: Connection, entries: Iterable[tuple[str, Entry]]) -> None:
     """Each with its company."""
-    kept = []
+    kept, aliases = [], []
     for company, entry in entries:
         if entry.is_empty:
             drop(db, company, entry)
         else:
             kept.append(_row(company, entry))
-            for alias in entry.aliases:
-                db.execute("INSERT OR IGNORE INTO aliases VALUES (?, ?, ?)", (alias, company, entry.key))
-    db.executemany(f"REPLACE INTO entries VALUES ({', '.join('?' * 13)})", kept)
+            aliases += [(alias, company, entry.key) for alias in entry.aliases]
+    db.executemany("INSERT OR IGNORE INTO aliases VALUES (?, ?, ?)", aliases)
+    db.executemany(f"REPLACE INTO entries VALUES ({', '.join('?' * 14)})", kept)
 
 
 def drop(db: Connection, company: str, entry: Entry) -> None:
@@ -74,7 +74,8 @@ def drop(db: Connection, company: str, entry: Entry) -> None:
 
 def _row(company: str, entry: Entry) -> tuple[object, ...]:
     post, verdict = entry.post, entry.verdict(company)
-    standing = (verdict.probability, verdict.related) if verdict else (None, None)
+    last = entry.answers[-1].related if entry.answers else None
+    standing = (entry.time, verdict.probability, verdict.related) if verdict else (entry.time, None, last)
     advised = entry.is_asked * (1 + bool(entry.advice and entry.advice.disputes))
     searched = post and fingerprint(post), entry.arrived, *standing, bool(entry.label), advised, draw_order(entry.key)
     whole = post and as_json(post), as_json(replace(entry, post=None))

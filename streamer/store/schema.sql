@@ -30,8 +30,9 @@ CREATE TABLE entries (
     key TEXT NOT NULL,
     fingerprint INTEGER,
     arrived INTEGER NOT NULL,
+    time INTEGER NOT NULL,                   -- the post's own date, or else its arrival
     probability REAL,                        -- of the verdict as it stands, and NULL if there is none
-    related INTEGER,
+    related INTEGER,                         -- stays when the post is deleted, so that it still counts
     labelled INTEGER NOT NULL,
     advised INTEGER NOT NULL,                -- 1 if the teacher was asked, and 2 if it disagreed with streamer
     draw INTEGER NOT NULL,                   -- its place in the random draw
@@ -60,3 +61,7 @@ CREATE TABLE published (
 
 -- Events from other processes, each a model.Event as JSON, until they have been applied.
 CREATE TABLE inbox (id INTEGER PRIMARY KEY AUTOINCREMENT, company TEXT NOT NULL, event BLOB NOT NULL);
+
+-- Each is a store.uploads.Upload as JSON, and its file in pieces.
+CREATE TABLE uploads (id TEXT PRIMARY KEY, added REAL NOT NULL, record BLOB NOT NULL);
+CREATE TABLE upload_pieces (id TEXT NOT NULL, place INTEGER NOT NULL, piece BLOB NOT NULL, UNIQUE (id, place));

@@ -16,6 +16,7 @@ from streamer.store.database import FILE_NAME, Database
 from streamer.store.inbox import Inbox
 from streamer.store.journal import SqliteJournal
 from streamer.store.notes import COPY_NOTE, read_note, write_note
+from streamer.store.uploads import Uploads
 from streamer.types import Company, Method
 
 T = TypeVar("T")
@@ -36,6 +37,7 @@ class Store:
         self.journal = SqliteJournal(self.database)
         self.inbox = Inbox(self.database)
         self.browsing = Browsing(self.database)
+        self.uploads = Uploads(self.database)
 
     @staticmethod
     def exists(folder: Path) -> bool:

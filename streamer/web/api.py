@@ -1,34 +1,27 @@
 """The JSON API, which docs/api.md describes."""
 
-import re
-from collections.abc import Iterator
-from io import BufferedReader
-from pathlib import Path
-from tempfile import TemporaryDirectory
+from functools import partial
 from typing import Annotated, Any
 
 import msgspec
 from msgspec import Meta
 from msgspec.structs import asdict
 from starlette.requests import Request
-from starlette.responses import Response, StreamingResponse
+from starlette.responses import Response
 from starlette.routing import Route
 
 from streamer.errors import InputError
 from streamer.formats.records import post_from
 from streamer.query import compile_query
-from streamer.service import Service
 from streamer.service.editing import PREVIEWED, edited, preview
-from streamer.service.jobs import Job
 from streamer.service.keywords import keywords
 from streamer.service.standing import standings, volume
-from streamer.store import Selection
 from streamer.web import requests
 from streamer.web.backend import backend_of
+from streamer.web.downloads import download
 from streamer.web.requests import in_address, in_json, selection_of
 
 MOST_AT_ONCE = 1000
-_CHUNK = 2**18
 
 
 class _Texts(requests.About, frozen=True):
@@ -112,22 +105,8 @@ async def verdicts(request: Request) -> Response:
 async def export(request: Request) -> Response:
     backend, asked = backend_of(request), in_address(request, requests.Finding)
     selection = await selection_of(request, asked)
-    name = re.sub(r"[^a-z0-9]+", "-", f"verdicts {selection.company} {selection.only}".lower()) + f".{asked.format}"
-    file = await backend.run(_exported, backend.service, selection, f"export.{asked.format}")
-    headers = {"Content-Disposition": f'attachment; filename="{name}"'}
-    return StreamingResponse(_chunks(file), headers=headers, media_type="application/octet-stream")
-
-
-def _exported(service: Service, selection: Selection, name: str) -> BufferedReader:
-    """Written first, so that a slow download holds no transaction open. The file has no name by the time it is sent."""
-    with TemporaryDirectory(prefix="streamer-") as scratch:
-        service.export(selection, path := Path(scratch, name))
-        return path.open("rb")
-
-
-def _chunks(file: BufferedReader) -> Iterator[bytes]:
-    with file:
-        yield from iter(lambda: file.read(_CHUNK), b"")
+    name = f"verdicts {selection.company} {selection.only}"
+    return await download(request, name, asked.format, partial(backend.service.export, selection))
 
 
 async def profile(request: Request) -> Response:
@@ -161,19 +140,12 @@ async def query(request: Request) -> Response:
 
 async def rejudge(request: Request) -> Response:
     backend, asked = backend_of(request), await in_json(request, requests.About)
-    return _started(await backend.rejudge(await backend.company(asked.company)))
+    job = await backend.rejudge(await backend.company(asked.company))
+    return started(job, job.state)
 
 
-async def upload(request: Request) -> Response:
-    return _started(await backend_of(request).upload(request))
-
-
-async def job(request: Request) -> Response:
-    return reply(backend_of(request).jobs.get(request.path_params["id"]))
-
-
-def _started(job: Job) -> Response:
-    return reply(job, {"running": 202, "done": 200, "failed": 400}[job.state])
+def started(job: object, state: str) -> Response:
+    return reply(job, {"done": 200, "failed": 400}.get(state, 202))
 
 
 ROUTES = [
@@ -191,6 +163,4 @@ ROUTES = [
     Route("/api/rules", apply_rule, methods=["POST"]),
     Route("/api/query", query),
     Route("/api/rejudge", rejudge, methods=["POST"]),
-    Route("/api/uploads", upload, methods=["POST"]),
-    Route("/api/jobs/{id}", job),
 ]

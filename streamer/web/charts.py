@@ -1,31 +1,33 @@
-"""The geometry and captions of the charts, which the templates draw as SVG. Lengths are percentages."""
+"""What the templates need to draw a company's volume, a verdict's evidence and an estimate."""
 
 import time
+from functools import lru_cache
 
-from msgspec import Struct
+from markupsafe import Markup
 
-from streamer.service.standing import DAY, Volume
+from streamer.charts import chart
+from streamer.service.periods import DAY
+from streamer.service.standing import Volume
 from streamer.types import Evidence, Verdict
 
 _UNITS = ((365 * DAY, "year"), (DAY, "day"), (3600, "hour"), (60, "minute"), (1, "second"))
 
 
-class Bar(Struct, frozen=True):
-    posts: float
-    related: float
-    caption: str
-
-
-def bars(volume: Volume) -> list[Bar]:
-    scale = 100 / max(1, peak(volume))
-    return [
-        Bar(
-            round(posts * scale, 1),
-            round(related * scale, 1),
-            f"{when(volume, place)}: {related:,} of {posts:,} related",
-        )
-        for place, (posts, related) in enumerate(volume.buckets)
-    ]
+@lru_cache(256)
+def bars(volume: Volume) -> Markup:
+    captions = [f"{when(volume, n)}: {kept:,} of {posts:,} related" for n, (posts, kept) in enumerate(volume.buckets)]
+    sides = {
+        "related": [kept for _, kept in volume.buckets],
+        "unrelated": [all_ - kept for all_, kept in volume.buckets],
+    }
+    series = {
+        name: [
+            {"value": count, "label": caption} if count else None
+            for count, caption in zip(counts, captions, strict=True)
+        ]
+        for name, counts in sides.items()
+    }
+    return chart("stacked", series, (340, 56), legend=False, margin=0, spacing=0, show_y_labels=False, y_labels=[0])
 
 
 def peak(volume: Volume) -> int:

@@ -85,7 +85,8 @@ class Guard:
 
         async def answer(message: Message) -> None:
             if message["type"] == "http.response.start":
-                MutableHeaders(scope=message).update(_HEADERS)
+                headers = MutableHeaders(scope=message)
+                headers.update({name: value for name, value in _HEADERS.items() if name not in headers})
             elif body.unread and not message.get("more_body"):
                 await send({**message, "more_body": True})
                 return await body.discard(then=partial(send, {"type": "http.response.body"}))

@@ -1,22 +1,22 @@
-"""Overview, Review, Posts and Upload."""
+"""Overview, Posts and Report."""
 
-from urllib.parse import urlsplit
+import time
 
 from starlette.exceptions import HTTPException
 from starlette.requests import Request
-from starlette.responses import Response
+from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
-from streamer.errors import InputError
-from streamer.service.jobs import Upload
-from streamer.service.standing import standing, standings, teacher_of, volume
+from streamer.service import report_page
+from streamer.service.periods import DAY, period
+from streamer.service.report import report as gather
+from streamer.service.standing import standings, teacher_of, volume
 from streamer.types import Company
 from streamer.web import requests
 from streamer.web.backend import backend_of
-from streamer.web.guard import MOST_UPLOAD
+from streamer.web.downloads import download
 from streamer.web.rendering import page, see
-from streamer.web.requests import in_address, in_form, in_json, selection_of
-from streamer.web.wording import worded
+from streamer.web.requests import in_address, in_form, selection_of
 
 _COMPANIES_ON_A_PAGE = 20
 
@@ -36,7 +36,7 @@ async def overview(request: Request) -> Response:
     found = await backend.run(standings, backend.service, asked.search)
     shown = found[asked.offset :][:_COMPANIES_ON_A_PAGE]
     rows = await backend.run(lambda: [(each, volume(backend.store, each.company.id)) for each in shown])
-    problems = backend.engine.metrics.problems()
+    problems, misses = backend.engine.metrics.problems(), backend.engine.misses
     return await page(
         request,
         "overview",
@@ -46,38 +46,9 @@ async def overview(request: Request) -> Response:
         size=_COMPANIES_ON_A_PAGE,
         problems=problems,
         teacher=teacher_of(found),
+        missed=misses.posts,
+        suggestions=await backend.run(misses.suggestions, [each.company for each in shown]),
     )
-
-
-async def review(request: Request) -> Response:
-    return await _questions(request, "review", await chosen(request), requests.Questions())
-
-
-async def more_questions(request: Request) -> Response:
-    asked = await in_json(request, requests.Questions)
-    return await _questions(request, "questions", await backend_of(request).company(asked.company), asked)
-
-
-async def _questions(request: Request, template: str, company: Company, asked: requests.Questions) -> Response:
-    backend = backend_of(request)
-    questions = await backend.run(backend.service.questions, company, asked.count, asked.without)
-    return await page(
-        request,
-        template,
-        company=company,
-        questions=questions,
-        standing=await backend.run(standing, backend.store, company),
-    )
-
-
-async def label(request: Request) -> Response:
-    """The script asks for the post as it now stands. A browser without scripts is sent back to where it was."""
-    backend, asked = backend_of(request), await in_form(request, requests.Answer)
-    company = await backend.company(asked.company)
-    (verdict,) = await backend.run(backend.service.answer, [(company.id, asked.key, asked.label)])
-    if "part" in request.query_params:
-        return await page(request, "judgement", company=company, verdict=verdict)
-    return see(urlsplit(request.headers.get("referer", "/"))._replace(scheme="", netloc="").geturl())
 
 
 async def posts(request: Request) -> Response:
@@ -85,7 +56,7 @@ async def posts(request: Request) -> Response:
     selection = await selection_of(request, asked)
     found = await backend.run(backend.store.browsing.page, selection, asked.limit, asked.before)
     company = await backend.company(selection.company) if selection.company else None
-    return await page(request, "posts", company=company, selection=selection, found=found, before=asked.before)
+    return await page(request, "posts", company=company, selection=selection, found=found, asked=asked)
 
 
 async def rejudge(request: Request) -> Response:
@@ -93,30 +64,34 @@ async def rejudge(request: Request) -> Response:
     return see(f"/jobs/{(await backend.rejudge(await backend.company(asked.company))).id}")
 
 
-async def upload(request: Request) -> Response:
-    problem = None
-    if request.method == "POST":
-        try:
-            return see(f"/jobs/{(await backend_of(request).upload(request)).id}")
-        except InputError as error:
-            problem = worded(error)
-    return await page(request, "upload", 400 if problem else 200, problem=problem, most=MOST_UPLOAD)
-
-
 async def job(request: Request) -> Response:
     backend = backend_of(request)
-    job = backend.jobs.get(request.path_params["id"])
-    company = await backend.company(job.company) if job.company else None
-    return await page(request, "uploaded" if isinstance(job, Upload) else "rejudged", job=job, company=company)
+    job = backend.rejudging(request.path_params["id"])
+    return await page(request, "rejudged", job=job, company=await backend.company(job.company))
+
+
+async def report(request: Request) -> Response:
+    """The form, which offers the last seven days."""
+    days = [time.strftime("%Y-%m-%d", time.gmtime(time.time() - back * DAY)) for back in (6, 0)]
+    return await page(request, "report", company=await chosen(request), since=days[0], until=days[1])
+
+
+async def report_file(request: Request) -> Response:
+    backend, asked = backend_of(request), in_address(request, requests.Reporting)
+    company, range_ = await backend.company(asked.company), period(asked.since, asked.until)
+    html = await backend.run(lambda: report_page.render(gather(backend.service, company, *range_)))
+    if asked.download:
+        name = f"report {company.id} {asked.since} {asked.until}"
+        return await download(request, name, "html", lambda path: path.write_text(html, "utf-8"))
+    return HTMLResponse(html, headers={"Content-Security-Policy": f"{report_page.POLICY}; frame-ancestors 'none'"})
 
 
 ROUTES = [
     Route("/", overview),
-    Route("/review", review),
-    Route("/review/more", more_questions, methods=["POST"]),
-    Route("/label", label, methods=["POST"]),
     Route("/posts", posts),
     Route("/rejudge", rejudge, methods=["POST"]),
-    Route("/upload", upload, methods=["GET", "POST"]),
+    Route("/report", report),
+    Route("/report/file", report_file),
+    Route("/api/report", report_file),
     Route("/jobs/{id}", job),
 ]

@@ -13,13 +13,11 @@ from starlette.responses import HTMLResponse, JSONResponse, RedirectResponse, Re
 from streamer.errors import StreamerError
 from streamer.service.keywords import SOURCES
 from streamer.service.marking import pieces
-from streamer.service.standing import time_of
 from streamer.text import counted
 from streamer.web import charts
 from streamer.web.backend import backend_of
-from streamer.web.wording import status_of, worded
+from streamer.web.wording import sentence, status_of, worded
 
-_WEB_LINK = re.compile(r"https?://\S+", re.IGNORECASE)
 _OWN_PATH = re.compile(r"/(?![/\\])[!-~]*")
 _IN_MENUS = 100
 
@@ -29,17 +27,6 @@ def address(path: str, **query: object) -> str:
     return f"{path}?{urlencode(given)}" if given else path
 
 
-def web_link(url: object) -> str | None:
-    """A post's author chooses its links, and one that starts with `javascript:` would run when clicked."""
-    return url if isinstance(url, str) and _WEB_LINK.fullmatch(url) else None
-
-
-def _sentence(message: str) -> str:
-    """A message as the command line has it, for a page. One that starts with a file's name keeps its case."""
-    start = message[:1] if "." in message.partition(" ")[0] else message[:1].upper()
-    return start + message[1:] + "." * (message[-1:] not in ".?")
-
-
 _TEMPLATES = Environment(
     loader=PackageLoader("streamer.web"),
     autoescape=True,
@@ -47,14 +34,13 @@ _TEMPLATES = Environment(
     trim_blocks=True,
     lstrip_blocks=True,
 )
-_TEMPLATES.globals.update(address=address, pieces=pieces, charts=charts, time_of=time_of, sources=SOURCES)
+_TEMPLATES.globals.update(address=address, pieces=pieces, charts=charts, sources=SOURCES)
 _TEMPLATES.filters.update(
-    web_link=web_link,
     counted=counted,
     number="{:,}".format,
     percent="{:.0%}".format,
     signed=lambda weight: f"{weight:+.2f}".replace("-", "−"),
-    sentence=_sentence,
+    sentence=sentence,
     moment=lambda seconds: time.strftime("%d %b %Y, %H:%M UTC", time.gmtime(seconds)).lstrip("0"),
 )
 

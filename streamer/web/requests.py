@@ -1,6 +1,6 @@
 """What a request may ask, as types. The pages take these from forms and addresses, and the API from JSON too."""
 
-from typing import Annotated, Any, Literal, TypeVar
+from typing import Annotated, Any, Literal, TypeVar, cast
 
 import msgspec
 from msgspec import Meta, Struct
@@ -10,6 +10,7 @@ from streamer.errors import InputError
 from streamer.formats.records import parse_json
 from streamer.query import DialectName
 from streamer.service.editing import Action, Rule
+from streamer.service.periods import period
 from streamer.store import Only, Selection
 from streamer.web.backend import backend_of
 
@@ -32,7 +33,16 @@ class Adding(Struct, frozen=True):
     restore: bool = True
 
 
-class Finding(About, frozen=True):
+class Dated(About, frozen=True):
+    since: Short = ""
+    until: Short = ""
+
+
+class Reporting(Dated, frozen=True):
+    download: bool = False
+
+
+class Finding(Dated, frozen=True):
     only: Only = "all"
     search: Short = ""
     file: Short = ""
@@ -71,7 +81,15 @@ class Querying(About, frozen=True):
 
 
 def in_address(request: Request, kind: type[T]) -> T:
-    return typed(dict(request.query_params), kind, strict=False)
+    """A link to a page may have gained parameters on its way, such as utm_source. In the API they are mistakes."""
+    given = dict(request.query_params)
+    if request.scope["path"].startswith("/api/"):
+        return typed(given, kind, strict=False)
+    known = {each.name for each in msgspec.structs.fields(cast("type[Struct]", kind))}
+    try:
+        return typed({name: value for name, value in given.items() if name in known}, kind, strict=False)
+    except InputError as error:
+        raise InputError("part of this address is missing or mistyped") from error
 
 
 async def in_form(request: Request, kind: type[T]) -> T:
@@ -97,4 +115,4 @@ def typed(given: Any, kind: type[T], *, strict: bool) -> T:
 
 async def selection_of(request: Request, asked: Finding) -> Selection:
     company = (await backend_of(request).company(asked.company)).id if asked.company else ""
-    return Selection(company, asked.only, asked.search, asked.file)
+    return Selection(company, asked.only, asked.search, asked.file, *period(asked.since, asked.until))

@@ -21,10 +21,11 @@ from streamer.errors import SettingsError, StreamerError
 from streamer.http import is_loopback
 from streamer.model import Recipe
 from streamer.store import Store
-from streamer.web import api, ingest, monitoring, pages, profiles, signin
+from streamer.web import api, ingest, monitoring, pages, profiles, review, signin, uploads
 from streamer.web.backend import Backend
 from streamer.web.guard import Guard
 from streamer.web.rendering import refusal, refuse
+from streamer.web.uploading import Uploading
 
 _SHORTEST_TOKEN = 16
 
@@ -60,9 +61,9 @@ async def serve(listener: Listener, engine: Engine, store: Store, recipe: Recipe
     """Until cancelled. Only a `live` daemon takes posts."""
     app = Starlette(
         routes=[
-            *(route for part in (monitoring, api, pages, profiles, signin) for route in part.ROUTES),
+            *(route for part in (monitoring, api, pages, profiles, review, uploads, signin) for route in part.ROUTES),
             *(ingest.ROUTES if live else ()),
-            Mount("/static", StaticFiles(packages=[("streamer.web", "static")])),
+            Mount("/static", StaticFiles(packages=[("streamer.web", "static"), ("streamer.charts", "static")])),
         ],
         middleware=[Middleware(Guard, token=listener.token)],
         exception_handlers={
@@ -77,10 +78,8 @@ async def serve(listener: Listener, engine: Engine, store: Store, recipe: Recipe
     config.errorlog = logging.getLogger("streamer.web")
     config.include_server_header = False
     async with trio.open_nursery() as jobs:
-        app.state.engine, app.state.token, app.state.backend = (
-            engine,
-            listener.token,
-            Backend(engine, store, recipe, jobs),
-        )
+        app.state.engine, app.state.token = engine, listener.token
+        app.state.backend = Backend(engine, store, recipe, jobs)
+        app.state.uploading = Uploading(app.state.backend)
         app.state.sessions = signin.Sessions(store, listener.token or "")
         await hypercorn.trio.serve(app, config)  # type: ignore[arg-type]

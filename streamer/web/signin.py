@@ -54,7 +54,10 @@ def sign_in_page(destination: str, *, wrong: bool = False) -> Response:
 
 
 async def sign_in(request: Request) -> Response:
-    form, token = await form_of(request), request.app.state.token
+    token = request.app.state.token
+    if request.method != "POST":
+        return sign_in_page("/") if token and not is_signed_in(request, token) else see("/")
+    form = await form_of(request)
     response = see(destination := form.get("destination", "/"))
     if token:
         if not _same(form.get("token", "").strip(), token):
@@ -86,4 +89,4 @@ def _same(given: str, expected: str) -> bool:
     return hmac.compare_digest(given.encode(), expected.encode())
 
 
-ROUTES = [Route("/signin", sign_in, methods=["POST"]), Route("/signout", sign_out, methods=["POST"])]
+ROUTES = [Route("/signin", sign_in, methods=["GET", "POST"]), Route("/signout", sign_out, methods=["POST"])]

@@ -153,7 +153,7 @@ def test_a_sites_text_cannot_command_the_terminal_or_the_file(world, capsys):
         (WRITTEN, {"description": "Other words"}, "`description` differs"),
         ('[[company]]\nname = "Lemon"\nurl = "lemon.test"\n', {}, "`url` differs.*--id"),
         ('[[company]]\nname = "Lemon"\ngathered = {entity = "Q1"}\n', {"entity": "Q2"}, "filled in from Q1; delete"),
-        ('[[company]]\nname = "Lemon"\nlanguages = ["German"]\n', {}, "two-letter codes"),
+        ('[[company]]\nname = "Lemon"\nlanguages = ["Teutonic"]\n', {}, "two-letter codes"),
         ("[[company]\n", {}, "not valid TOML"),
         ('[[companies]]\nname = "Quince"\n', {}, 'did you mean "company"'),
         ('company = [{name = "Quince"}]\n', {}, r"under a \[\[company\]\] line"),

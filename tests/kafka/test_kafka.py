@@ -158,7 +158,8 @@ def test_each_verdict_comes_once_and_all_is_learned_through_a_kill_a_new_worker_
         alone = trio.run(in_one_process, tmp_path / "alone", companies, [([], first_labels), *as_sent])
         print(f"accuracy: {accuracy(verdicts.values()):.4f} on Kafka, {accuracy(alone):.4f} in one process")
         assert 0.7 < accuracy(alone) < 0.99, "the stream must leave room to do better or worse"
-        assert accuracy(verdicts.values()) == pytest.approx(accuracy(alone), abs=0.005)
+        # On Kafka a label overtakes some of the posts that were sent before it, and how many varies.
+        assert accuracy(verdicts.values()) == pytest.approx(accuracy(alone), abs=0.01)
     assert not any("Traceback" in each.log for each in workers)
 
 

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from streams import Stream
 
 from streamer.formats import read_companies
-from streamer.model import Classifier, Recipe, Router, examples
+from streamer.model import Classifier, Recipe, Router
 from streamer.model.parts import changed_parts
 from streamer.types import Company, Gathered, Label, Post
 
@@ -246,7 +246,7 @@ def test_a_rare_mention_is_found_after_many_answers_of_no(semantic):
 
 
 def test_labels_that_were_merged_can_all_be_taken_back(semantic, monkeypatch):
-    monkeypatch.setattr(examples, "MOST_EXAMPLES", 10)
+    monkeypatch.setattr("streamer.model.classifier.MOST_EXAMPLES", 10)
     classifier, labels = semantic("apple"), Stream().labels(12, "apple tablet", "apple orchard")
     classifier.teach(labels)
     classifier.teach([Label("apple", each.post, None, replaces=each) for each in labels])
@@ -255,7 +255,7 @@ def test_labels_that_were_merged_can_all_be_taken_back(semantic, monkeypatch):
 
 
 def test_labels_past_the_bound_still_count_but_take_no_more_room(semantic, monkeypatch):
-    monkeypatch.setattr(examples, "MOST_EXAMPLES", 20)
+    monkeypatch.setattr("streamer.model.classifier.MOST_EXAMPLES", 20)
     classifier, stream, sizes = semantic("apple"), Stream(), []
     for _ in range(2):
         classifier.teach(stream.labels(60, "apple pie recipe", "apple iphone launch", "random"))

@@ -10,9 +10,10 @@ from conftest import PATIENCE_SECONDS, Process, wait_for, write_lines
 
 from streamer.errors import SettingsError
 from streamer.store import Store
+from streamer.types import Post
 from streamer.web import Listener
 from streamer.web.guard import MOST_BODY
-from streamer.web.rendering import see, web_link
+from streamer.web.rendering import see
 from streamer.web.signin import Sessions
 
 TOKEN = "a-token-for-these-tests"
@@ -103,8 +104,8 @@ def test_a_client_that_sends_all_before_it_reads_still_gets_its_refusal(guarded)
 
 @pytest.mark.parametrize("url", ["javascript:void(0)", " https://example.com", "data:text/html,x", "//example.com", 7])
 def test_only_web_addresses_become_links(url):
-    assert web_link(url) is None
-    assert web_link("https://example.com/1") == "https://example.com/1"
+    assert Post("", extra={"url": url}).url is None
+    assert Post("", extra={"Link": "https://example.com/1"}).url == "https://example.com/1"
 
 
 @pytest.mark.parametrize("path", ["https://other.example", "//other.example", "/\\other.example", "/\t/other.example"])

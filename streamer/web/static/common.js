@@ -2,21 +2,30 @@
 
 const trouble = document.getElementById("trouble");
 
-/** The reply as a document. Its markup is the server's, which has escaped all that came from a post. */
-export async function ask(url, options) {
+async function fetched(url, options) {
   const reply = await fetch(url, options).catch(() => {
     throw new Error("the daemon cannot be reached");
   });
   if (reply.status === 401) throw new Error("you have been signed out; reload the page");
-  if (!reply.ok) throw new Error((await reply.json().catch(() => ({}))).error ?? `the daemon answered ${reply.status}`);
-  return new DOMParser().parseFromString(await reply.text(), "text/html");
+  if (!reply.ok) {
+    const { error = `the daemon answered ${reply.status}` } = await reply.json().catch(() => ({}));
+    throw Object.assign(new Error(error), { status: reply.status });
+  }
+  return reply;
 }
 
-/** `answer` is "true", "false", or "null" to take a label back. */
-export function label(form, answer) {
-  const body = new URLSearchParams(new FormData(form));
-  body.set("label", answer);
-  return ask("/label?part", { method: "POST", body, keepalive: true });
+/** The reply as a document. Its markup is the server's, which has escaped all that came from a post. */
+export async function ask(url, options) {
+  return new DOMParser().parseFromString(await (await fetched(url, options)).text(), "text/html");
+}
+
+export async function askJson(url) {
+  return (await fetched(url)).json();
+}
+
+/** Sends a form's fields. `label` is "true", "false", or "null" for none. */
+export function send(url, fields) {
+  return ask(url, { method: "POST", body: new URLSearchParams(fields), keepalive: true });
 }
 
 export function complain(message) {
@@ -24,11 +33,11 @@ export function complain(message) {
   trouble.hidden = !message;
 }
 
-/** Single keys, except while typing. One that is held down counts once. */
+/** Single keys, except while typing or in a menu. One that is held down counts once. */
 export function onKey(handle) {
   document.addEventListener("keydown", (event) => {
     if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, textarea, select")) return;
-    if (event.repeat && !"jk".includes(event.key)) return;
+    if (document.querySelector(".menu[open]") || (event.repeat && !"jk".includes(event.key))) return;
     if (handle(event.key.toLowerCase())) event.preventDefault();
   });
 }
