@@ -1,6 +1,6 @@
 """Load the real daemon, from a followed file to a file sink. Linux only.
 
-uv run benchmarks/load.py memory|many|firehose|latency|writes|kills [--method M] [--posts N]
+uv run benchmarks/load.py memory|many|firehose|latency|paths|writes|kills [--method M] [--posts N]
 """
 
 import argparse
@@ -120,6 +120,31 @@ def latency(method: str, posts: int = 12_000) -> None:
         print(f"/metrics: median {np.median(scrapes):.3f} s, slowest {max(scrapes):.3f} s")
 
 
+def paths(method: str, posts: int = 100_000) -> None:
+    """The same posts for ten companies through a replay, a followed file and an upload. Live posts join the upload."""
+    with rig(10, method) as daemon:
+        daemon.append(lines(posts, 10))
+        file, started = daemon.folder / "in.jsonl", time.perf_counter()
+        options = ["--companies", daemon.folder / "companies.toml", "--method", method]
+        subprocess.run([STREAMER, "replay", file, *options], capture_output=True, check=True)
+        replay, started = time.perf_counter() - started, time.perf_counter()
+        daemon.start()
+        wait_for(lambda: daemon.metric(SENT) >= posts, every=0.25)
+        followed, content = time.perf_counter() - started, file.read_bytes()
+    print(f"replay: {posts / replay:,.0f} posts a second; a followed file: {replay / followed:.2f} times that")
+    with rig(10, method) as daemon:
+        daemon.start()
+        api, started, waits = httpx.Client(base_url=daemon.url, timeout=600), time.perf_counter(), []
+        job = api.post("/api/uploads", files={"file": ("posts.jsonl", content)}).raise_for_status().json()
+        while api.get("/api/uploads").json()["uploads"][0]["state"] == "running":
+            live = api.post("/api/posts", json={"text": f"{name(0)} {len(waits)}"}).raise_for_status()
+            waits.append(live.elapsed.total_seconds())
+            time.sleep(0.5)
+        print(f"an upload: {replay / (time.perf_counter() - started):.2f} times that")
+        print(f"a live post meanwhile: median {np.median(waits):.2f} s, slowest {max(waits):.2f} s")
+        print(f"its page: {api.get('/uploads/' + job['id']).raise_for_status().elapsed.total_seconds():.2f} s")
+
+
 def writes(method: str, posts: int = 240) -> None:
     """Bytes that reach the disk for each post, at four posts a second."""
     with rig(1, method) as daemon:
@@ -171,7 +196,7 @@ def _tail(daemon: Rig) -> bytes:
 
 
 if __name__ == "__main__":
-    trials = {trial.__name__: trial for trial in (memory, many, firehose, latency, writes, kills)}
+    trials = {trial.__name__: trial for trial in (memory, many, firehose, latency, paths, writes, kills)}
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("trial", choices=trials)
     parser.add_argument("--method", default="semantic")

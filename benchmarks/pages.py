@@ -42,7 +42,7 @@ def build(folder: Path, method: str) -> Path:
             f"""WITH RECURSIVE n(i) AS (SELECT 0 UNION ALL SELECT i + 1 FROM n WHERE i < {VERDICTS})
             INSERT INTO entries (company, key, arrived, post, rest, probability, related, labelled, draw, advised, time)
             SELECT iif(i % 2, 'apple', 'c' || (i / 2 % {COMPANIES - 3})), 'copy:' || i, arrived + i,
-                json_set(post, '$.key', 'copy:' || i, '$.id', i, '$.text', (post ->> 'text') || ' w' || i % 9973),
+                json_set(post, '$.key', 'copy:' || i, '$.id', i, '$.text', (post ->> 'text') || ' w' || (i % 9973)),
                 json_set(rest, '$.key', 'copy:' || i, '$.arrived', arrived + i, '$.number', 1),
                 probability, related, 0, i * 7919 % 99991, 0, arrived / 1000000 - i * 5
             FROM n CROSS JOIN demo ON demo.rowid = 1 + i / 2 % (SELECT count(*) FROM demo)"""

@@ -117,8 +117,12 @@ class Rig:
         return sum(float(row.rpartition(" ")[2]) for row in rows if row.startswith((f"{name} ", f"{name}{{")))
 
     def megabytes(self, *, peak: bool = False) -> float:
-        field = "VmHWM" if peak else "VmRSS"
-        return int(re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{self.process.pid}/status").read_text())[1]) / 1000
+        """Of the daemon and its processes together."""
+        field, tasks = "VmHWM" if peak else "VmRSS", Path(f"/proc/{self.process.pid}/task")
+        pids = [self.process.pid, *(pid for each in tasks.glob("*/children") for pid in each.read_text().split())]
+        return (
+            sum(int(re.search(rf"{field}:\s*(\d+)", Path(f"/proc/{pid}/status").read_text())[1]) for pid in pids) / 1000
+        )
 
 
 @contextmanager

@@ -21,9 +21,14 @@ class Spot(Struct, frozen=True):
 
     @classmethod
     def at(cls, file: BinaryIO, offset: int) -> "Spot":
-        size = min(offset, _MARK)
-        before = os.pread(file.fileno(), size, 0) + os.pread(file.fileno(), size, offset - size)
-        return cls(offset, crc32(before), os.fstat(file.fileno()).st_ino)
+        """It reads past the file's buffer, which may hold what has since been overwritten."""
+        size, handle, before = min(offset, _MARK), file.fileno(), b""
+        position = os.lseek(handle, 0, os.SEEK_CUR)
+        for start in (0, offset - size):
+            os.lseek(handle, start, os.SEEK_SET)
+            before += os.read(handle, size)
+        os.lseek(handle, position, os.SEEK_SET)
+        return cls(offset, crc32(before), os.fstat(handle).st_ino)
 
 
 def find(path: Path, spot: Spot) -> BinaryIO | None:

@@ -12,6 +12,7 @@ import httpx
 import pytest
 from conftest import PATIENCE_SECONDS, ROOT, at_a_terminal, need_program, read_lines, streamer, wait_for
 
+from streamer.cli import app
 from streamer.config import read_config
 
 README = (ROOT / "README.md").read_text()
@@ -108,3 +109,12 @@ def test_the_wheel_holds_all_that_a_replay_needs(folder, encoder):
     words = ["replay", "-", "--companies", "companies.toml"]
     done = streamer(*words, input='{"text": "Apple sells phones"}', env={"PYTHONPATH": os.fspath(folder / "unpacked")})
     assert json.loads(done.stdout)["related"]
+
+
+@pytest.mark.parametrize("name", [name for name in app if not name.startswith("-")])
+def test_each_command_has_an_example_that_parses_and_each_option_a_line_of_help(name):
+    command = app[name]
+    example = re.search(r"Example: streamer (.*)", command.default_command.__doc__)[1]
+    assert app.parse_args(shlex.split(example), exit_on_error=False)[0] is command.default_command
+    options = command.assemble_argument_collection(parse_docstring=True)
+    assert [each.name for each in options if each.show and not each.parameter.help] == []

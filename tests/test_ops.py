@@ -9,6 +9,7 @@ import signal
 import subprocess
 import sys
 import time
+import tomllib
 from contextlib import ExitStack
 from types import SimpleNamespace
 
@@ -18,6 +19,7 @@ import services
 import tomlkit
 import yaml
 from conftest import PATIENCE_SECONDS, ROOT, Process, need_program, read_lines, wait_for
+from packaging.requirements import Requirement
 
 OPS = ROOT / "ops"
 DASHBOARD = OPS / "grafana/dashboards/streamer.json"
@@ -243,3 +245,11 @@ def test_every_file_that_is_mounted_or_copied_is_there():
     for path in (ROOT / each for line in copies for each in line.split()):
         assert path.exists()
         assert any(path.is_relative_to(each) for each in allowed), path
+
+
+def test_the_image_pins_every_dependency_to_a_version_that_is_allowed():
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    lines = [line for line in (OPS / "docker/requirements.txt").read_text().splitlines() if not line.startswith("#")]
+    pinned = dict(line.split("==") for line in lines)
+    for needed in map(Requirement, project["dependencies"] + project["optional-dependencies"]["kafka"]):
+        assert pinned[needed.name] in needed.specifier

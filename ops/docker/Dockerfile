@@ -1,8 +1,10 @@
 # From the repository's root: docker build -f ops/docker/Dockerfile -t streamer .
 FROM python:3.11-slim AS build
+COPY ops/docker/requirements.txt /source/
+RUN python -m venv /opt/streamer && /opt/streamer/bin/pip install --no-cache-dir --no-deps -r /source/requirements.txt
 COPY pyproject.toml README.md /source/
 COPY streamer /source/streamer
-RUN python -m venv /opt/streamer && /opt/streamer/bin/pip install --no-cache-dir "/source[kafka]"
+RUN /opt/streamer/bin/pip install --no-cache-dir --no-deps /source && /opt/streamer/bin/pip check
 
 FROM python:3.11-slim
 # A new volume takes its owner from the folder that it covers.

@@ -122,14 +122,22 @@ class Hosts:
 
 
 async def _open_process() -> trio.Process:
+    """Ctrl-C at the terminal must reach only the parent."""
+    if sys.platform == "win32":
+        apart: dict[str, Any] = {"creationflags": subprocess.CREATE_NEW_PROCESS_GROUP}
+    else:
+        apart: dict[str, Any] = {"start_new_session": True}
     return await trio.lowlevel.open_process(
         [sys.executable, "-P", "-c", "from streamer.host import main; main()"],
         stdin=subprocess.PIPE,
         stdout=subprocess.PIPE,
         env=os.environ | _ONE_THREAD,
-        start_new_session=True,  # so that Ctrl-C at the terminal reaches only the parent
+        **apart,
     )
 
 
 def _cores() -> int:
-    return len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+    if sys.platform == "linux":
+        return len(os.sched_getaffinity(0))
+    else:  # noqa: RET505 (mypy checks each platform's branch alone)
+        return os.cpu_count() or 1

@@ -20,7 +20,7 @@ _STYLE = pygal.style.Style(label_font_size=12, major_label_font_size=12)
 
 
 def stylesheet() -> Markup:
-    return Markup((files(__package__) / "static/charts.css").read_text())
+    return Markup((files(__package__) / "static/charts.css").read_text("utf-8"))
 
 
 def chart(kind: str, series: Series, size: tuple[int, int], *, legend: bool = True, **options: Any) -> Markup:

@@ -63,7 +63,7 @@ def main() -> int:
                 complain(f"{' '.join(str(error).split())} See --help.")
             case BrokenPipeError():  # the reader, such as `head`, has what it wanted
                 os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
-                return 128 + signal.SIGPIPE
+                return 141  # as if by SIGPIPE
             case OSError():
                 complain(f"{error.filename or 'cannot write the output'}: {error.strerror or error}")
             case KeyboardInterrupt():

@@ -14,6 +14,9 @@ from rich.console import Console
 from streamer.model.profile import is_undescribed
 from streamer.types import Company
 
+HANGUPS = [each for each in signal.Signals if each.name == "SIGHUP"]
+"""Windows has none."""
+
 _NAMED, _LISTED = 5, 30
 _CONTROL = dict.fromkeys([*range(32), *range(127, 160)], " ")
 
@@ -94,10 +97,10 @@ async def watch_signals(
     task_status: trio.TaskStatus = trio.TASK_STATUS_IGNORED,
 ) -> None:
     """The first Ctrl-C or SIGTERM sets `stop`, so that work drains. A second ends the process, which loses nothing."""
-    with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, *([signal.SIGHUP] if on_hangup else [])) as signals:
+    with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, *(HANGUPS if on_hangup else [])) as signals:
         task_status.started()
         async for number in signals:
-            if on_hangup and number == signal.SIGHUP:
+            if on_hangup and number in HANGUPS:
                 on_hangup()
             elif stop.is_set():
                 signal.signal(number, signal.SIG_DFL)

@@ -1,14 +1,10 @@
 """`streamer review`."""
 
-import os
-import re
 import sys
-import termios
-import tty
 from collections import deque
 from collections.abc import Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import closing, contextmanager
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
@@ -18,6 +14,7 @@ from msgspec.structs import replace
 from rich.text import Text
 
 from streamer.cli.console import printable, say
+from streamer.cli.keyboard import keyboard
 from streamer.cli.showing import screen, show_verdict
 from streamer.errors import SettingsError
 from streamer.model.questions import ONE_IN, Question
@@ -30,7 +27,6 @@ from streamer.types import Company, Label
 _ANSWERS = {"y": True, "n": False, "s": None}
 _SAID = {"y": "Yes", "n": "No", "s": "Skipped", "u": "Undone"}
 _QUIT = ("q", "\x04")
-_ESCAPE_SEQUENCE = re.compile(r"\x1b[\[O]?[\d;]*.?")
 _LOW = 2
 """The next questions are worked out while this many are still in hand."""
 
@@ -82,7 +78,7 @@ def _interview(service: Service, companies: Sequence[Company], count: int) -> No
         service.label([Label(question.verdict.company, question.verdict.post, related)])
 
     screen.print("Any reference to the company counts, even a joke or a pun on its name.\n")
-    with _keyboard() as keys, closing(questions):
+    with keyboard() as keys, closing(questions):
         # After the last question there is one more prompt, so that its answer too can be undone.
         while (question := again.pop() if again else next(questions, None)) or done:
             _ask(service, question)
@@ -129,16 +125,3 @@ def _questions(service: Service, company: Company, count: int) -> Iterator[Quest
             if not ready:
                 return
             yield ready.popleft()
-
-
-@contextmanager
-def _keyboard() -> Iterator[Iterator[str]]:
-    """Keys as they are pressed, without Enter. Arrow and function keys, which arrive as letters, are dropped."""
-    terminal = sys.stdin.fileno()
-    before = termios.tcgetattr(terminal)
-    tty.setcbreak(terminal)
-    try:
-        typed = (chunk.decode(errors="ignore") for chunk in iter(lambda: os.read(terminal, 64), b""))
-        yield (key.lower() for chunk in typed for key in _ESCAPE_SEQUENCE.sub("", chunk))
-    finally:
-        termios.tcsetattr(terminal, termios.TCSAFLUSH, before)

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 
 from streamer.actors import Engine, open_pipeline
 from streamer.actors.daemon import Daemon
-from streamer.cli.console import names_in_use, printable, say, undescribed, watch_signals
+from streamer.cli.console import HANGUPS, names_in_use, printable, say, undescribed, watch_signals
 from streamer.config import Config, read_config
 from streamer.errors import StreamerError, UnknownCompany, first_cause
 from streamer.events import Reloaded
@@ -42,7 +42,8 @@ def run(config: Path, /) -> None:
     Args:
         config: The TOML file of settings.
     """
-    signal.signal(signal.SIGHUP, signal.SIG_IGN)  # until there is something to reload; by default it would kill
+    for hangup in HANGUPS:
+        signal.signal(hangup, signal.SIG_IGN)  # until there is something to reload; by default it would kill
     settings = read_config(config)
     with Store(settings.folder, create=True) as store, store.database.alone():
         listener = Listener(settings.listen, settings.token_env)

@@ -1,7 +1,6 @@
 """CSV, TSV and plain text."""
 
 import csv
-import sys
 from collections import Counter
 from collections.abc import Iterator, Sequence
 from itertools import chain
@@ -22,7 +21,7 @@ _REGULAR = 0.8
 _LOOKED_AT = 15_000
 """Characters of each line, when choosing the delimiter."""
 
-csv.field_size_limit(sys.maxsize)  # a row has a limit of its own
+csv.field_size_limit(2**31 - 1)  # the most that Windows takes; a row has a limit of its own
 
 
 def text_rows(head: Sequence[Line], rest: Iterator[Line], reading: Reading, *, is_table: bool) -> Iterator[Row]:

@@ -1,19 +1,21 @@
 """Writes a company into a companies file, leaving what people wrote there as it is."""
 
 import codecs
-import fcntl
 import os
 import re
 import shutil
+import sys
 import tomllib
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from uuid import uuid4
+from zlib import crc32
 
 import msgspec
 import tomlkit
+from filelock import FileLock
 from msgspec import Struct
+from platformdirs import user_cache_path
 from tomlkit.items import Array, Table
 
 from streamer.errors import SettingsError
@@ -119,16 +121,9 @@ def _array(phrases: tuple[str, ...], old: Array | None) -> Array:
     return array
 
 
-@contextmanager
-def _locked(folder: Path) -> Iterator[None]:
-    """So that two commands at once both get their company in. The file itself is replaced, and cannot hold a lock."""
-    handle = os.open(folder, os.O_RDONLY)
-    try:
-        with suppress(OSError):  # some network file systems have no locks
-            fcntl.flock(handle, fcntl.LOCK_EX)
-        yield
-    finally:
-        os.close(handle)
+def _locked(folder: Path) -> FileLock:
+    """So that two commands at once both get their company in. The lock leaves nothing in the user's folder."""
+    return FileLock(user_cache_path("streamer", ensure_exists=True) / f"{crc32(bytes(folder.resolve()))}.lock")
 
 
 def _replace(path: Path, content: bytes) -> None:
@@ -137,8 +132,9 @@ def _replace(path: Path, content: bytes) -> None:
     try:
         with partial.open("xb") as file:
             if path.exists():
-                with suppress(PermissionError):
-                    os.chown(partial, path.stat().st_uid, path.stat().st_gid)
+                if sys.platform != "win32":
+                    with suppress(PermissionError):
+                        os.chown(partial, path.stat().st_uid, path.stat().st_gid)
                 shutil.copymode(path, partial)
             file.write(content)
             file.flush()

@@ -233,4 +233,4 @@ class Classifier:
 
 
 def _placed(place: str) -> tuple[Evidence, ...]:
-    return (Evidence("place", f"the name is in {place}", 0),) if place else ()
+    return (Evidence("place", f"the name is in {place}", 0.0),) if place else ()

@@ -18,7 +18,9 @@ def period(since: str, until: str) -> tuple[float, float]:
 
 
 def _moment(text: str) -> float:
-    if not (date := date_in(text)):
-        problem = "could have its day and month either way round" if is_ambiguous(text) else "is not a date"
+    if not (date := date_in(text)) or not 1970 <= date.year < 3000:
+        problem = (
+            "could have its day and month either way round" if is_ambiguous(text) else "is not a date from 1970 on"
+        )
         raise InputError(f'"{text[:40]}" {problem}; write it as in 2026-12-15')
     return seconds_of(date)

@@ -151,6 +151,7 @@ class Database:
         try:
             if new:
                 db.execute(f"PRAGMA synchronous = {'FULL' if self._durable else 'OFF'}")
+                db.execute("PRAGMA fullfsync = ON")  # on macOS, a plain sync does not reach the disk
                 db.execute("PRAGMA secure_delete = ON")
             yield db
         finally:

@@ -18,7 +18,7 @@ from streamer.model.reading import Reader
 from streamer.sources import Delivery
 from streamer.sources.replay import replay
 from streamer.store import Store, journal
-from streamer.types import Label
+from streamer.types import Label, Post
 
 
 async def test_the_ipad_story(tmp_path):
@@ -69,8 +69,10 @@ async def test_the_actors_give_what_the_plain_model_gives_however_epochs_are_cut
         for start in range(0, len(posts), size):
             await played.pipeline.inbox.send(Delivery(posts[start : start + size]))
     for company in (APPLE, ORANGE):
-        plain = Classifier(company, Recipe("active")).follow([post for post in posts if company.id in post.text])
-        assert [each for each in played.verdicts if each.company == company.id] == plain
+        plain = Classifier(company, Recipe("active")).follow(
+            [post for post in posts if company.id in f"{post.text}{post.links}"]
+        )
+        assert repr([each for each in played.verdicts if each.company == company.id]) == repr(plain)
 
 
 async def test_a_classifier_that_was_put_to_sleep_goes_on_from_the_store(tmp_path, monkeypatch):
@@ -92,6 +94,8 @@ async def test_companies_move_to_processes_under_load_and_give_the_same_verdicts
         with trio.fail_after(90):
             while moved.methods.count("resume") < 4:
                 posts += (more := stream.mix(5, "apple iphone ipad", "apple pie", "orange roaming"))
+                more.append(Post("look", key=f"k{len(posts)}", links=("https://apple.example/",)))
+                posts.append(more[-1])
                 await played.play(more)
     for company in (APPLE, ORANGE):
         plain = Classifier(company, recipe).follow([post for post in posts if company.id in post.text])
