@@ -48,7 +48,7 @@ def many(method: str, posts: int = 15_000) -> None:
         print(f"start: {time.perf_counter() - started:.1f} s, {daemon.megabytes():.0f} MB", flush=True)
         started = time.perf_counter()
         daemon.append(lines(posts, 5000))
-        wait_for(lambda: daemon.metric(SENT) >= posts, every=5)
+        wait_for(lambda: (daemon.folder / "out.jsonl").read_bytes().count(b"\n") >= posts, every=0.5)
         rate = posts / (time.perf_counter() - started)
         print(f"{posts:,} posts: {rate:.0f} a second, peak {daemon.megabytes(peak=True):.0f} MB")
 

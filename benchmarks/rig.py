@@ -117,7 +117,7 @@ class Rig:
         return sum(float(row.rpartition(" ")[2]) for row in rows if row.startswith((f"{name} ", f"{name}{{")))
 
     def megabytes(self, *, peak: bool = False) -> float:
-        """Of the daemon and its processes together."""
+        """Of the daemon and its processes together. What they share is counted for each."""
         field, tasks = "VmHWM" if peak else "VmRSS", Path(f"/proc/{self.process.pid}/task")
         pids = [self.process.pid, *(pid for each in tasks.glob("*/children") for pid in each.read_text().split())]
         return (

@@ -117,7 +117,7 @@ class Fetcher:
         await self._events.send(Opened(epoch.number))
         await self._writer.send(epoch)
         for company, some in places.items():
-            await roster.send(Task(self._settings[company], epoch, some))
+            roster.send(Task(self._settings[company], epoch, some))
 
     async def _reconfigure(self, message: Reconfigure, roster: Roster) -> None:
         if message.settle:

@@ -9,9 +9,10 @@ import trio
 from streamer.actors.classifier import ClassifierActor, Surroundings
 from streamer.actors.messages import Task
 
-MOST_BYTES = 1_300_000_000
-MOST_BUSY = 256
-"""Classifiers that may have work at once. They cannot stop until it is committed."""
+MOST_BYTES = 700_000_000
+MOST_BUSY = 128
+"""Classifiers that may work at once. They cannot stop until their work is committed. Meanwhile the others' tasks
+gather, so a company that has to be loaded does more for each load the further the daemon is behind."""
 
 
 class Roster:
@@ -22,10 +23,8 @@ class Roster:
         """With the bytes that each takes, the longest idle first."""
         self._idle_bytes, self._busy = 0, trio.Semaphore(MOST_BUSY)
 
-    async def send(self, task: Task) -> None:
+    def send(self, task: Task) -> None:
         company = task.company.id
-        if company in self._idle or company not in self._tasks:
-            await self._busy.acquire()
         self._idle_bytes -= self._idle.pop(company, 0)
         if company not in self._tasks:
             self._tasks[company], tasks = trio.open_memory_channel[Task](math.inf)  # the fetcher bounds the epochs
@@ -45,14 +44,13 @@ class Roster:
     async def _run(self, company: str, tasks: trio.MemoryReceiveChannel[Task]) -> None:
         classifier, own = ClassifierActor(company, self._around), self._tasks.get(company)
         async for first in tasks:
-            waiting = [first, *(tasks.receive_nowait() for _ in range(tasks.statistics().current_buffer_used))]
-            for _, alike in groupby(waiting, lambda task: task.company):
-                await classifier.do(list(alike))
+            async with self._busy:
+                waiting = [first, *(tasks.receive_nowait() for _ in range(tasks.statistics().current_buffer_used))]
+                for _, alike in groupby(waiting, lambda task: task.company):
+                    await classifier.do(list(alike))
             del first, waiting, alike  # they hold the epochs' posts
-            if not tasks.statistics().current_buffer_used:
-                self._busy.release()
-                if self._tasks.get(company) is own:
-                    self._rest(company, classifier.size)
+            if not tasks.statistics().current_buffer_used and self._tasks.get(company) is own:
+                self._rest(company, classifier.size)
         await classifier.stop()
 
     def _rest(self, company: str, size: int) -> None:

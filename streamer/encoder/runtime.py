@@ -1,6 +1,7 @@
 """Running the verifier on onnxruntime."""
 
 import hashlib
+import json
 import os
 import threading
 from collections import OrderedDict, defaultdict
@@ -27,7 +28,7 @@ FITTED = Path(__file__).with_name("verifier.safetensors")
 _BATCH = 16
 _MOST_WORDS = 4
 _REMEMBERED_DESCRIPTIONS = 1024
-"""At most 0.55 MB each. One that is forgotten costs as much to encode again as a post."""
+"""At most 0.3 MB each. One that is forgotten costs as much to encode again as a post."""
 _REMEMBERED_POSTS = 8192
 """Reposts are common, and so is judging the same recent posts again."""
 
@@ -41,13 +42,12 @@ class Encoder:
         self.vocabulary = Vocabulary(base_file(TOKENIZER, folder))
         self.version = hashlib.sha256(packed := fitted.read_bytes()).hexdigest()[:12]
         self._fitted = {name: each.astype(np.float32) for name, each in load(packed).items()}
-        with safe_open(base_file(WEIGHTS, folder), "numpy") as base:
-            tables = (
-                base.get_tensor(f"embeddings.{name}_embeddings.weight") for name in ("word", "position", "token_type")
+        with safe_open(weights := base_file(WEIGHTS, folder), "numpy") as base:
+            places, kinds = (
+                base.get_tensor(f"embeddings.{name}_embeddings.weight") for name in ("position", "token_type")
             )
-            self._words, places, kinds = tables
             arrays = dict(constants(base.get_tensor, self._fitted))
-        self._places = places + kinds[0]
+        self._words, self._places = _mapped(weights, "embeddings.word_embeddings.weight"), places + kinds[0]
         self._heads = {
             name: each.T.copy() for name, each in self._fitted.items() if name.startswith(("head.", "reasons."))
         }
@@ -78,7 +78,10 @@ class Encoder:
             by_length[len(passage.tokens)].append(passage)
         batches = [same[at : at + _BATCH] for same in by_length.values() for at in range(0, len(same), _BATCH)]
         spread = self._cores.map if len(batches) > 1 else map
-        done = spread(partial(self._encode, self._context(description)), batches) if batches else ()
+        context = (
+            {name: each.astype(np.float32) for name, each in self._context(description).items()} if batches else {}
+        )
+        done = spread(partial(self._encode, context), batches)
         for batch, usages in zip(batches, done, strict=True):
             found.update(zip(batch, usages, strict=True))
             with self._lock:
@@ -91,7 +94,7 @@ class Encoder:
         nothing = dict.fromkeys(CONTEXT, np.zeros((1, 0, WIDTH), np.float32))
         tokens = np.array([self.vocabulary.description(description).tokens])
         offered = self._run([f"own {name}" for name in CONTEXT], tokens, 0, nothing)
-        return dict(zip(CONTEXT, offered, strict=True))
+        return {name: each.astype(np.float16) for name, each in zip(CONTEXT, offered, strict=True)}
 
     def _encode(self, context: dict[str, Array], passages: Sequence[Passage]) -> list[Usage]:
         """Every product here is of one post's own matrices, since the last bits of a batch's depend on its size."""
@@ -113,6 +116,15 @@ class Encoder:
         inputs = {"embedded": embedded, "batch": np.array([len(tokens), 1, 1])} | context
         results: list[Array] = self._session.run(outputs, inputs)
         return results
+
+
+def _mapped(weights: Path, name: str) -> Array:
+    """A table that stays in its safetensors file, so that all processes share it."""
+    with weights.open("rb") as file:
+        place = json.loads(file.read(int.from_bytes(file.read(8), "little")))[name]
+        return np.asarray(
+            np.memmap(file, np.float32, "r", file.tell() + place["data_offsets"][0], tuple(place["shape"]))
+        )
 
 
 def _strongest_words(passage: Passage, effects: list[float]) -> tuple[tuple[str, float], ...]:

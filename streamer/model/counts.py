@@ -5,7 +5,7 @@ from collections.abc import Mapping, Sequence
 from itertools import chain, count
 
 import numpy as np
-from msgspec import Struct, field
+from msgspec import Struct, field, msgpack
 
 from streamer.model.odds import Array
 from streamer.text import Terms
@@ -17,9 +17,15 @@ class WordCounts(Struct, frozen=True):
     """For each term, how many posts had it, and how many of those were related. Commonest first."""
 
     terms: tuple[str, ...] = ()
-    spellings: tuple[str, ...] = ()
+    packed_spellings: bytes = msgpack.encode([])
+    """They are seldom read, and take a sixth of the room like this."""
     posts: Array = field(default_factory=lambda: np.zeros(0, np.float32))
     related: Array = field(default_factory=lambda: np.zeros(0, np.float32))
+
+    @property
+    def spellings(self) -> list[str]:
+        found: list[str] = msgpack.decode(self.packed_spellings)
+        return found
 
     def add(
         self, bags: Sequence[Terms], weights: Sequence[float], related: Sequence[float], *, fade: float = 1, most: int
@@ -43,7 +49,7 @@ class WordCounts(Struct, frozen=True):
         order = left[np.argsort(posts[left], kind="stable")[::-1][:most]]
         kept = order.tolist()
         return WordCounts(
-            tuple([terms[i] for i in kept]), tuple([spellings[i] for i in kept]), posts[order], hits[order]
+            tuple([terms[i] for i in kept]), msgpack.encode([spellings[i] for i in kept]), posts[order], hits[order]
         )
 
     def less(self, bags: Sequence[Terms], weights: Sequence[float], least: Mapping[str, float]) -> "WordCounts":
@@ -55,7 +61,9 @@ class WordCounts(Struct, frozen=True):
         left = self.posts - np.array([taken.get(term, 0) for term in self.terms], np.float32)
         rows = np.flatnonzero(left > [least.get(term, _GONE) for term in self.terms]).tolist()
         terms, spellings = (tuple(each[row] for row in rows) for each in (self.terms, self.spellings))
-        return WordCounts(terms, spellings, left[rows], self.related[rows] * left[rows] / self.posts[rows])
+        return WordCounts(
+            terms, msgpack.encode(spellings), left[rows], self.related[rows] * left[rows] / self.posts[rows]
+        )
 
     def deviation(self, usual: float, doubt: float) -> Array:
         """How far each term's Nr / (Nr + Nnr) lies from `usual`, after adding `doubt` posts that are just usual."""

@@ -110,7 +110,7 @@ class Memory(Struct, frozen=True):
         """About how many bytes a classifier with this memory takes."""
         terms = sum(len(each.words.terms) for each in (self.learned, self.taught, self.advised))
         examples = len(self.taught.examples) + len(self.advised.examples)
-        return 80_000 + 200 * terms + 1500 * (len(self.closed) + len(self.window)) + 10_000 * examples
+        return 60_000 + 160 * terms + 1000 * (len(self.closed) + len(self.window)) + 9000 * examples
 
     def scores_as(self, other: "Memory") -> bool:
         same = self.learned is other.learned and self.taught is other.taught and self.advised is other.advised

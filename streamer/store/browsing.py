@@ -30,7 +30,7 @@ _ONLY = {
     "labelled": "labelled",
 }
 _JUDGED = "probability IS NOT NULL"
-_SEARCHED = 100_000
+_SEARCHED = 50_000
 """The most posts that one page looks through. There is no index of words, in which deleted text would linger."""
 _FROM_FILE = """SELECT rowid FROM entries WHERE key BETWEEN :file AND :file || char(0x10ffff) UNION
     SELECT entries.rowid FROM aliases JOIN entries USING (key, company)
@@ -80,7 +80,10 @@ class Browsing:
         query = f"""SELECT arrived FROM entries WHERE {scope} AND arrived < :before
             ORDER BY arrived DESC LIMIT 1 OFFSET :searched"""
         with self._database.reading() as db:
-            (floor,) = db.execute(query, values | {"searched": _SEARCHED}).fetchone() or (0,)
+            last = (
+                None if selection.only == "labelled" else db.execute(query, values | {"searched": _SEARCHED}).fetchone()
+            )
+            (floor,) = last or (0,)
             rows = list(islice(_found(db, selection, floor, before or _LAST, "DESC"), most + 1))
         return Page(rows[:most], rows[most - 1].place if len(rows) > most else floor or None)
 
@@ -168,8 +171,9 @@ def _found(db: Connection, selection: Selection, floor: int, before: int, order:
     words = [" ".join((quoted or bare).split()) for quoted, bare in _WORDS.findall(plain(selection.search).casefold())]
     # SQLite can rule out most posts far faster than Python can, but it folds case only within ASCII.
     hint = max(re.findall("[a-z0-9]+", " ".join(words)), key=len, default="")
+    table = "entries INDEXED BY entries_labelled" if selection.only == "labelled" else "entries"
     rows = db.execute(
-        f"""SELECT arrived, time, company, post, rest FROM entries WHERE {scope} AND {_JUDGED}
+        f"""SELECT arrived, time, company, post, rest FROM {table} WHERE {scope} AND {_JUDGED}
         AND arrived >= :floor AND arrived < :before AND time >= :since AND time < :until
         AND (post LIKE :hint OR length(post) < length(CAST(post AS BLOB))) AND {_ONLY[selection.only]}
         ORDER BY arrived {order}""",

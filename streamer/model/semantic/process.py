@@ -25,11 +25,11 @@ class GaussianProcess:
         """`relatedness` is what the verifier makes of the stream, and `shift` what that adds to every post."""
         table = np.array([(each.labels, each.log_odds, each.related) for each in examples], float)
         labels, log_odds, truth = table.reshape(-1, 3).T
-        self._vectors = np.array([each.vector for each in examples], float)
+        self._vectors = np.array([each.vector for each in examples])  # in 16 bits, to spare memory
         self._reach = far = reach([each.origin for each in examples], labels, log_odds, truth, relatedness)
         self._duals: Array = np.zeros(0)
         if examples:
-            broad, narrow = _kernels(self._vectors @ self._vectors.T)
+            broad, narrow = _kernels((vectors := self._vectors.astype(float)) @ vectors.T)
             kernel = (broad + _RELATEDNESS_VARIANCE) * np.outer(far, far) + narrow + terms.kernel
             self._duals = _fit(kernel, TRUST * (log_odds + shift), truth, labels)
         self.offset = TRUST * shift + _RELATEDNESS_VARIANCE * float(far @ self._duals)
@@ -39,7 +39,7 @@ class GaussianProcess:
 
     def shares(self, vectors: Array) -> tuple[Array, Array]:
         """What each example adds to each post, and how alike the two are. A row for each post."""
-        broad, narrow = _kernels(likeness := np.asarray(vectors, float) @ self._vectors.T)
+        broad, narrow = _kernels(likeness := np.asarray(vectors, float) @ self._vectors.astype(float).T)
         return (broad * self._reach + narrow) * self._duals, likeness
 
 
