@@ -17,13 +17,13 @@ import msgspec
 from msgspec import Struct
 
 from streamer.errors import StreamerError
-from streamer.model import Entry, Memory, Recipe
+from streamer.model import Classifier, Entry, Memory, Recipe
 from streamer.model.events import Consult, Event
 from streamer.model.learning import Learned, Observation, learn
 from streamer.model.loading import Saved, load
 from streamer.model.parts import packed, unpacked
 from streamer.model.state import Applied, CompanyState
-from streamer.types import Company
+from streamer.types import Company, Post
 
 LENGTH_BYTES = 8
 """A message is its length and then its pickle."""
@@ -148,7 +148,11 @@ def _serve() -> None:
     while (size := int.from_bytes(calls.read(LENGTH_BYTES))) and len(call := calls.read(size)) == size:
         try:
             method, arguments = pickle.loads(call)
-            host = host or Host(*arguments)
+            if not host:
+                host = Host(*arguments)
+                Classifier(Company("warm"), *arguments).judge(
+                    [Post("warming up")]
+                )  # so that no real post waits for this
             reply = message(method and getattr(host, method)(*arguments))
         except Exception as error:
             said = StreamerError(str(error)) if isinstance(error, StreamerError) else None

@@ -240,6 +240,8 @@ class _Reader:
                 await self._outlet.gap("too old", "Jetstream keeps 36 hours; posts and deletions before that are lost")
             self._outdated, self.history.replayed = False, None
         elif latest and before.time == self._first.time:
+            # Getting further through a rewind is no sign of health, but is no reason to wait longer either.
+            self._outlet.successes += latest > (self.history.replayed or 0)
             self.history.replayed = latest
         now = max(before.time, min(latest, time.time_ns() // 1000))
         self.cursor = replace(before, time=now, seq=seq, resyncs=self.history.resyncs.open)
