@@ -98,8 +98,8 @@ async def test_companies_move_to_processes_under_load_and_give_the_same_verdicts
                 posts.append(more[-1])
                 await played.play(more)
     for company in (APPLE, ORANGE):
-        plain = Classifier(company, recipe).follow([post for post in posts if company.id in post.text])
-        assert [each for each in played.verdicts if each.company == company.id] == plain
+        plain = Classifier(company, recipe).follow([post for post in posts if company.id in f"{post.text}{post.links}"])
+        assert repr([each for each in played.verdicts if each.company == company.id]) == repr(plain)
 
 
 def counting(call):

@@ -175,7 +175,8 @@ def test_a_deleted_post_loses_its_text_keeps_its_label_and_is_not_taken_in_again
     assert journal.holders({"test:*", "*"}) == []
     assert "zyzzyva" not in repr((journal.find("apple", Lookup({post.key})), journal.memory("apple")))
     driver = Driver(APPLE, RECIPE, journal)
-    assert driver.follow([post]) == []
+    assert driver.follow([post])[0].labelled
+    assert "zyzzyva" not in repr((journal.find("apple", Lookup({post.key})), journal.memory("apple")))
     assert driver.classifier.memory.taught.labels == 1
 
 
