@@ -3,18 +3,20 @@
 import re
 from collections import Counter
 from collections.abc import Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, TypeVar
 
 from msgspec import Meta, Struct
 from msgspec.structs import replace
 
-from streamer.errors import SettingsError
+from streamer.errors import SettingsError, UnknownCompany
 from streamer.formats import read_companies
 from streamer.formats.companies import check_companies
 from streamer.formats.output import check_output
 from streamer.formats.toml import parse_toml, read_text
 from streamer.kafka import CONNECTION, KafkaSink, KafkaSource, check_combination
+from streamer.model import Router
 from streamer.sinks import AnySink, Sink
 from streamer.sinks.file import FileSink
 from streamer.sources import AnySource, Source
@@ -96,9 +98,11 @@ def address(listen: str) -> tuple[str, int]:
 
 def _ids(names: Sequence[str], companies: Sequence[Company]) -> tuple[str, ...]:
     """A name that the file does not have may be the id of a company that was added on the page."""
-    known = {name.lower(): each.id for each in reversed(companies) for name in (*each.aliases, each.name)}
-    known |= {each.id.lower(): each.id for each in companies}
-    return tuple(known.get(name.strip().lower(), name) for name in names)
+    router, ids = Router(companies if names else ()), list(names)
+    for place, name in enumerate(names):
+        with suppress(UnknownCompany):
+            ids[place] = router.resolve(name)
+    return tuple(ids)
 
 
 def _named(path: Path, parts: tuple[Named, ...]) -> tuple[Named, ...]:

@@ -56,7 +56,7 @@ def test_the_demo_runs(folder, start, encoder):
 def test_an_analyst_filters_an_export(folder, encoder):
     with (folder / "export.csv").open("w", newline="") as file:
         csv.writer(file).writerows([("Author", "Full Text"), *((post["author"], post["text"]) for post in POSTS)])
-    first, review, second, explain = commands("Filter an export")
+    first, review, second, explain, report = commands("Filter an export")
     streamer(*first)
     with at_a_terminal(*review) as (press, reviewing):
         for prompts, key in enumerate([b"y", b"n", b"q"], 1):
@@ -65,6 +65,8 @@ def test_an_analyst_filters_an_export(folder, encoder):
     assert "110 verdicts" in streamer(*second).stderr
     assert (folder / "checked.xlsx").exists()
     assert "apple crumble" in streamer(*explain).stdout
+    streamer(*report)
+    assert "Top stories" in (folder / "report.html").read_text()
 
 
 def test_the_config_for_going_live_is_valid(folder):
@@ -87,7 +89,7 @@ def test_a_researcher_replays_and_evaluates(folder, encoder):
 
 
 def test_the_library_example_runs(encoder, capsys):
-    exec(blocks((ROOT / "docs/configuration.md").read_text(), "python")[0])
+    exec(blocks((ROOT / "docs/library.md").read_text(), "python")[0])
     assert [line.split()[0] for line in capsys.readouterr().out.splitlines()] == ["True", "False"]
 
 

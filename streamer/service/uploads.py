@@ -22,7 +22,7 @@ from streamer.model.driver import by_company, verdict_for
 from streamer.model.events import Withdraw
 from streamer.model.index import Index, Lookup
 from streamer.model.misses import Misses
-from streamer.service.labels import labels_on, posts_of
+from streamer.service.labels import labels_on, posts_of, unknown
 from streamer.service.service import Service
 from streamer.sources import EPOCH_POSTS, Delivery
 from streamer.store.uploads import Upload
@@ -91,6 +91,7 @@ def choose(service: Service, upload: Upload, company: str, columns: dict[str, st
     with _opened(service, wanted) as file:
         file.check(service.router().resolve)
     if columns != upload.columns:
+        _take_back_labels(service, upload)
         _withdraw(service, upload)
     upload.company, upload.columns = wanted.company, columns
 
@@ -137,11 +138,20 @@ def write_sheet(service: Service, upload: Upload, path: Path) -> None:
 
 
 def remove(service: Service, upload: Upload, *, with_labels: bool) -> None:
-    if with_labels and upload.labels:
-        with _opened(service, upload) as file:
-            service.label([replace(label, related=None) for label in _labels(service, file)[0][: upload.labels]])
+    if with_labels:
+        _take_back_labels(service, upload)
     _withdraw(service, upload)
     service.store.uploads.remove(upload.id)
+
+
+def _take_back_labels(service: Service, upload: Upload) -> None:
+    """Apart from those that someone has changed since."""
+    if upload.labels:
+        with _opened(service, upload) as file:
+            taught = _labels(service, file)[0][: upload.labels]
+        changed = {(label.company, label.post.key) for label in unknown(taught, service.store.journal)}
+        service.label([replace(each, related=None) for each in taught if (each.company, each.post.key) not in changed])
+        upload.labels = 0
 
 
 def _withdraw(service: Service, upload: Upload) -> None:

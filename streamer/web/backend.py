@@ -12,7 +12,6 @@ from streamer.actors import Engine
 from streamer.errors import UnknownCompany
 from streamer.model import Recipe, Watchlist
 from streamer.service import Service
-from streamer.service.editing import PREVIEWED
 from streamer.service.jobs import Rejudging, rejudge
 from streamer.service.sittings import Sittings
 from streamer.sources import Delivery
@@ -42,7 +41,8 @@ class Backend:
     def __init__(self, engine: Engine, store: Store, recipe: Recipe, nursery: trio.Nursery) -> None:
         self.engine, self.store, self.jobs = engine, store, Jobs(nursery)
         self.service = Service(store, recipe, _EngineCore(engine))
-        self.sittings, self.rejudgings = Sittings(self.service), dict[str, Rejudging]()
+        self.sittings = Sittings(self.service)
+        self._rejudgings, self._whole = dict[str, Rejudging](), dict[str, Rejudging]()
         # Apart from trio's own, so that many requests at once leave the actors their threads.
         self._threads = trio.CapacityLimiter(_THREADS)
 
@@ -56,28 +56,27 @@ class Backend:
             raise HTTPException(404, str(error)) from error
 
     async def rejudge(self, company: Company, latest: int | None = None) -> Rejudging:
-        """Asking again while the same job runs starts no other."""
+        """Asking again for all of a company's posts, while that job runs, starts no other."""
         stored = await self.run(self.store.browsing.count, Selection(company.id))
-        job = Rejudging(company.id, total=min(stored, latest or stored))
-        same = (each for each in self.rejudgings.values() if each.company == company.id and each.state == "running")
-        if not latest and (
-            running := next((each for each in same if each.total > PREVIEWED or stored <= PREVIEWED), None)
-        ):
-            job = running
-        else:
+        running = self._whole.get(company.id)
+        if latest or not (running and running.state == "running"):
+            job = Rejudging(company.id, total=min(stored, latest or stored))
 
             async def end(error: str | None) -> None:
                 job.state, job.error = "failed" if error else "done", error
 
             self.jobs.start(job.id, partial(self.run, rejudge, self.service, job), end)
-            self.rejudgings = dict([*self.rejudgings.items(), (job.id, job)][-_REMEMBERED:])
+            self._rejudgings = dict([*self._rejudgings.items(), (job.id, job)][-_REMEMBERED:])
+            self._whole |= {} if latest else {company.id: job}
+        else:
+            job = running
         await self.jobs.wait(job.id)
         return job
 
     def rejudging(self, id_: str) -> Rejudging:
-        if id_ not in self.rejudgings:
+        if id_ not in self._rejudgings:
             raise HTTPException(404, "this job is no longer remembered; its verdicts are under Posts")
-        return self.rejudgings[id_]
+        return self._rejudgings[id_]
 
 
 def backend_of(request: Request) -> Backend:

@@ -11,6 +11,9 @@ import pytest
 from api_rig import TEXTS, client_of, configured, corrections, ended, ok, texts
 from conftest import COMPANIES, Process, read_lines, wait_for
 
+from streamer.cli.run import check
+from streamer.config import read_config
+
 
 @pytest.fixture(scope="module")
 def folder(tmp_path_factory):
@@ -240,3 +243,11 @@ def test_the_page_asks_before_it_restores_a_company(api):
     assert "Restore its labels and rules" in api.post("/company", data={"name": "Ocelot"}).text
     api.post("/company", data={"name": "Ocelot", "restore": "yes"})
     assert ok(api.get("/api/companies/ocelot"))["banned"] == ["cat"]
+
+
+def test_a_sink_may_name_a_company_as_people_do_and_check_catches_a_typo(tmp_path, capsys):
+    config = configured(tmp_path)
+    config.write_text(config.read_text() + 'companies = ["APPLE", "ornage"]\n')
+    assert read_config(config).sink[0].companies == ("apple", "ornage")
+    assert check(config) == 2
+    assert 'did you mean "orange"' in capsys.readouterr().out

@@ -76,6 +76,13 @@ def test_another_column_replaces_the_posts_and_another_company_adds_to_them(api)
     assert counts(api) == {"apple": 4, "orange": 4}
 
 
+def test_another_label_column_takes_back_what_the_wrong_one_taught(api):
+    content = "text,Happy,Ours\napple one,yes,\napple two,no,yes\n"
+    for column, taught in (("Happy", ["apple two", "apple one"]), ("Ours", ["apple two"]), ("", [])):
+        assert upload(api, content, label_column=column)["labels"] == len(taught)
+        assert texts(api, only="labelled") == taught
+
+
 def test_one_that_was_stopped_or_killed_is_marked_and_can_be_finished(start, tmp_path):
     daemon, rows = start("run", config := configured(tmp_path)), 30_000
     content = "text\n" + "".join(f"apple story {n} w{n % 997}\n" for n in range(rows))
