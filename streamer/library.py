@@ -17,6 +17,7 @@ from streamer.model import Driver, MemoryJournal, Router, Watchlist
 from streamer.model.driver import by_company
 from streamer.recipes import recipe_for
 from streamer.service import Service
+from streamer.service.core import empty_inbox
 from streamer.store import Setup, Store
 from streamer.store.database import FolderInUse
 from streamer.teacher import Consultant, Teacher
@@ -131,6 +132,7 @@ class Filter:
                 self._version = -1  # after an error, the models may be ahead of the folder
                 yield
                 self._version = store.database.version()
+                empty_inbox(store, lambda: self._recipe)  # labels that commands have left meanwhile
 
     def _catch_up(self, store: Store) -> None:
         if (version := store.database.version()) != self._version:

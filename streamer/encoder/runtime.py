@@ -28,7 +28,7 @@ FITTED = Path(__file__).with_name("verifier.safetensors")
 _BATCH = 16
 _MOST_WORDS = 4
 _REMEMBERED_DESCRIPTIONS = 1024
-"""At most 0.3 MB each. One that is forgotten costs as much to encode again as a post."""
+"""At most 0.55 MB each. One that is forgotten costs as much to encode again as a post."""
 _REMEMBERED_POSTS = 8192
 """Reposts are common, and so is judging the same recent posts again."""
 
@@ -78,10 +78,7 @@ class Encoder:
             by_length[len(passage.tokens)].append(passage)
         batches = [same[at : at + _BATCH] for same in by_length.values() for at in range(0, len(same), _BATCH)]
         spread = self._cores.map if len(batches) > 1 else map
-        context = (
-            {name: each.astype(np.float32) for name, each in self._context(description).items()} if batches else {}
-        )
-        done = spread(partial(self._encode, context), batches)
+        done = spread(partial(self._encode, self._context(description)), batches) if batches else ()
         for batch, usages in zip(batches, done, strict=True):
             found.update(zip(batch, usages, strict=True))
             with self._lock:
@@ -94,7 +91,7 @@ class Encoder:
         nothing = dict.fromkeys(CONTEXT, np.zeros((1, 0, WIDTH), np.float32))
         tokens = np.array([self.vocabulary.description(description).tokens])
         offered = self._run([f"own {name}" for name in CONTEXT], tokens, 0, nothing)
-        return {name: each.astype(np.float16) for name, each in zip(CONTEXT, offered, strict=True)}
+        return dict(zip(CONTEXT, offered, strict=True))
 
     def _encode(self, context: dict[str, Array], passages: Sequence[Passage]) -> list[Usage]:
         """Every product here is of one post's own matrices, since the last bits of a batch's depend on its size."""

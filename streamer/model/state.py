@@ -21,8 +21,8 @@ from streamer.types import Label, Post, Verdict
 
 T = TypeVar("T")
 
-SAVED_EVERY = 43
-"""Learned state is saved after so many posts, a third of a window. Loading reads those since then again."""
+SAVED_EVERY = 32
+"""Learned state is saved after so many posts. Loading reads those since then again, from the journal."""
 _JUDGED_AT_ONCE = 128
 _OFFERED_AT_ONCE = 32
 """Posts that go to the teacher together. Its answers on these are learned before the next are weighed."""

@@ -36,7 +36,7 @@ class InboxCore:
         while self._store.inbox.has_waiting(number) and time.monotonic() < deadline:
             with suppress(FolderInUse), self._store.database.alone(patience=0):
                 # A Kafka worker's folder is only a copy. The worker passes them on when it starts.
-                return None if self._store.is_copy() else self._empty_inbox()
+                return None if self._store.is_copy() else empty_inbox(self._store, self._recipe)
             time.sleep(0.02)
         return None
 
@@ -47,9 +47,10 @@ class InboxCore:
     def owns(self, company: str) -> bool:
         return True
 
-    def _empty_inbox(self) -> None:
-        store = self._store
-        while (waiting := store.inbox.oldest())[0]:
-            for company, commands in groupby(sorted(waiting[0], key=lambda each: each[0]), lambda each: each[0]):
-                Driver(store.company(company), self._recipe(), store.journal).send([event for _, event in commands])
-            store.inbox.remove(waiting[1])
+
+def empty_inbox(store: Store, recipe: Callable[[], Recipe]) -> None:
+    """For whoever holds the folder, and has no actors."""
+    while (waiting := store.inbox.oldest())[0]:
+        for company, commands in groupby(sorted(waiting[0], key=lambda each: each[0]), lambda each: each[0]):
+            Driver(store.company(company), recipe(), store.journal).send([event for _, event in commands])
+        store.inbox.remove(waiting[1])

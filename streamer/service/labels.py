@@ -9,7 +9,7 @@ from streamer.errors import InputError
 from streamer.formats import PostFile, Problems
 from streamer.formats.records import Row
 from streamer.identity import keyed
-from streamer.model import Journal, Router
+from streamer.model import Entry, Journal, Router
 from streamer.model.index import Index, Lookup
 from streamer.types import Label, Post
 
@@ -36,15 +36,20 @@ def last_answers(labels: Iterable[Label]) -> list[Label]:
 
 def unknown(labels: Iterable[Label], journal: Journal) -> list[Label]:
     """Those that would change something."""
-    by_company, found = defaultdict[str, list[Label]](list), list[Label]()
+    return [label for label, _ in changes(labels, journal)]
+
+
+def changes(labels: Iterable[Label], journal: Journal) -> list[tuple[Label, dict[str, bool | None]]]:
+    """Each that would change something, with the key and present answer of each post that it would change."""
+    by_company, found = defaultdict[str, list[Label]](list), []
     for label in last_answers(labels):
         by_company[label.company].append(replace(label, post=keyed(label.post)))
     for company, some in by_company.items():
         index = Index(journal.find(company, Lookup.of(label.post for label in some)))
         for label in some:
-            entries = index.of_label(label.post)
-            if any(entry.takes(label.related) for entry in entries) or not (entries or label.related is None):
-                found.append(label)
+            entries = index.of_label(label.post) or [Entry(label.post.key, label.post)]
+            if before := {e.key: e.label.related if e.label else None for e in entries if e.takes(label.related)}:
+                found.append((label, before))
     return found
 
 

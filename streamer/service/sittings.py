@@ -11,6 +11,7 @@ from streamer.types import Company, Verdict
 _HELD_SECONDS = 300
 """A question that has not been answered by then may go to someone else."""
 _REMEMBERED = 10_000
+_ELSEWHERE = "the terminal, the API or an upload"
 
 
 class Sittings:
@@ -31,8 +32,11 @@ class Sittings:
 
     def answer(self, person: str, company: str, key: str, related: bool | None) -> Verdict:
         with self._answering:
+            before = self._service.verdict(company, key)
             (verdict,) = self._service.answer([(company, key, related)])
-            said = self._answers.pop((company, key), {})
+            said = self._answers.pop((company, key), {}) if before.labelled else {}
+            if before.labelled and before.related is not next(reversed(said.values()), None):
+                said = {_ELSEWHERE: before.related}
             if related is not None:
                 said.pop(person, None)
                 self._answers[company, key] = said | {person: related}
@@ -44,7 +48,8 @@ class Sittings:
         """Take back this answer. Another person's stands, or comes back."""
         with self._answering:
             said, verdict = self._answers.get((company, key), {}), self._service.verdict(company, key)
-            said.pop(person, None)
-            if verdict.labelled and verdict.related == related:
+            # After a restart nobody's answer is remembered, and one that agrees is taken for this person's.
+            is_own = not said or said.pop(person, None) is not None
+            if is_own and verdict.labelled and verdict.related == related:
                 (verdict,) = self._service.answer([(company, key, next(reversed(said.values()), None))])
         return verdict

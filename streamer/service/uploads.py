@@ -22,7 +22,7 @@ from streamer.model.driver import by_company, verdict_for
 from streamer.model.events import Withdraw
 from streamer.model.index import Index, Lookup
 from streamer.model.misses import Misses
-from streamer.service.labels import labels_on, posts_of, unknown
+from streamer.service.labels import changes, labels_on, posts_of, unknown
 from streamer.service.service import Service
 from streamer.sources import EPOCH_POSTS, Delivery
 from streamer.store.uploads import Upload
@@ -82,18 +82,30 @@ def _preview(service: Service, file: PostFile) -> Preview:
 
 
 def choose(service: Service, upload: Upload, company: str, columns: dict[str, str]) -> None:
-    """Get ready to filter it. What another choice of columns made of the file is withdrawn."""
+    """Get ready to filter it. The labels of an earlier choice are taken back, and so are the posts of other columns."""
     if (chosen := service.company(company) if company else None) and chosen.paused:
         raise InputError(f"{chosen.name} is paused, and takes no posts; resume it first")
-    found = preview(service, upload).roles
-    columns = {role: name for role, name in columns.items() if name != found.get(role, "")}
+    found = preview(service, upload)
+    if missing := [name for role, name in columns.items() if role != "text" and name and name not in found.names]:
+        raise UnclearColumn(f'there is no column "{missing[0][:80]}"', found.names)
+    columns = {
+        role: name for role, name in columns.items() if name != found.roles.get(role) and (name or role != "text")
+    }
     wanted = replace(upload, company=chosen.id if chosen else "", columns=columns)
     with _opened(service, wanted) as file:
         file.check(service.router().resolve)
-    if columns != upload.columns:
+    if wanted != upload:
         _take_back_labels(service, upload)
-        _withdraw(service, upload)
-    upload.company, upload.columns = wanted.company, columns
+        if columns != upload.columns:  # for another company, the same posts may well be wanted twice
+            _withdraw(service, upload)
+        upload.company, upload.columns, upload.state, upload.labels, upload.reached = (
+            wanted.company,
+            columns,
+            "new",
+            0,
+            0,
+        )
+        service.store.uploads.save(upload)
 
 
 def run(service: Service, upload: Upload, is_stopped: Callable[[], bool]) -> None:
@@ -103,19 +115,24 @@ def run(service: Service, upload: Upload, is_stopped: Callable[[], bool]) -> Non
     upload.state, upload.error, problems = "running", None, Problems(upload.problems.append)
     service.store.uploads.save(upload)
     with _opened(service, upload) as file:
-        labels, unclear = _labels(service, file)
+        labels, unclear = ([], 0) if upload.columns.get("label") == "" else _labels(service, file)
         if unclear:
             problems.note(file.name, f"{unclear:,} labels could be for several companies; choose one to teach them")
-        for start in range(0, len(labels), _LABELS_AT_ONCE):
+        for start in range(upload.labels, len(labels), _LABELS_AT_ONCE):  # never twice, or it would undo a correction
             if is_stopped():
                 return
-            service.label(some := labels[start : start + _LABELS_AT_ONCE])
+            news = changes(some := labels[start : start + _LABELS_AT_ONCE], service.store.journal)
+            noted = [(each.company, key, each.related, was) for each, posts in news for key, was in posts.items()]
+            service.store.uploads.note_labels(upload.id, noted)
+            service.label(some)
             upload.labels = start + len(some)
+            service.store.uploads.save(upload)
         for batch in _judged(service, upload, _posts(service, file, problems)):
             for post in batch:
                 if not router.route(post):
                     misses.add(post)
             upload.posts, upload.unrouted = upload.posts + len(batch), misses.posts
+            upload.reached = max(upload.reached, upload.posts)
             upload.progress = min(0.99, file.position / upload.size)
             service.store.uploads.save(upload)
             if is_stopped():
@@ -130,7 +147,7 @@ def write_sheet(service: Service, upload: Upload, path: Path) -> None:
     """The user's own rows, each with its verdict. Verdicts from before a label or an edit are renewed first."""
     with _opened(service, upload) as file, open_output(path) as output:
         posts = _posts(service, file, Problems(lambda _: None), output.expect)
-        for batch in _judged(service, upload, islice(posts, upload.posts)):
+        for batch in _judged(service, upload, islice(posts, upload.reached)):
             output.write(_verdicts(service, batch))
         for _ in posts:  # the rows that a stop left over come back too
             pass
@@ -145,13 +162,14 @@ def remove(service: Service, upload: Upload, *, with_labels: bool) -> None:
 
 
 def _take_back_labels(service: Service, upload: Upload) -> None:
-    """Apart from those that someone has changed since."""
-    if upload.labels:
-        with _opened(service, upload) as file:
-            taught = _labels(service, file)[0][: upload.labels]
-        changed = {(label.company, label.post.key) for label in unknown(taught, service.store.journal)}
-        service.label([replace(each, related=None) for each in taught if (each.company, each.post.key) not in changed])
-        upload.labels = 0
+    """Each post gets the answer that it had before, unless someone has changed it since."""
+    noted = service.store.uploads.labels(upload.id)
+    taught = (Label(company, Post("", key=key), related) for company, key, related, _ in noted)
+    changed = {(label.company, label.post.key) for label in unknown(taught, service.store.journal)}
+    service.label(
+        [Label(company, Post("", key=key), was) for company, key, _, was in noted if (company, key) not in changed]
+    )
+    service.store.uploads.forget_labels(upload.id)
 
 
 def _withdraw(service: Service, upload: Upload) -> None:
@@ -164,7 +182,8 @@ def _withdraw(service: Service, upload: Upload) -> None:
 @contextmanager
 def _opened(service: Service, upload: Upload) -> Iterator[PostFile]:
     """The name that the browser gave never becomes a path."""
-    with TemporaryDirectory(prefix="streamer-") as scratch:
+    # After an error the file may still be open, and Windows then cannot delete it.
+    with TemporaryDirectory(prefix="streamer-", ignore_cleanup_errors=True) as scratch:
         service.store.uploads.copy_to(upload.id, path := Path(scratch, "upload"))
         others = {role: name for role, name in upload.columns.items() if role != "text"}
         text, company = upload.columns.get("text"), upload.company
@@ -210,4 +229,6 @@ def _verdicts(service: Service, posts: Sequence[Post]) -> list[list[Verdict]]:
         index = Index(service.store.journal.find(company, Lookup({post.key for post in some})))
         return [verdict_for(post, company, entry) if (entry := index.get(post.key)) else None for post in some]
 
-    return [list(filter(None, row)) for row in by_company(posts, service.router().route, stored)]
+    router = service.router()
+    rows = by_company(posts, lambda post: router.route(post) + router.paused_for(post), stored)
+    return [list(filter(None, row)) for row in rows]

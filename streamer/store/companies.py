@@ -190,5 +190,5 @@ def _set_aside(db: Connection, id_: str) -> str:
 
 def _move(db: Connection, old: str, new: str) -> None:
     if old != new and db.execute("UPDATE companies SET id = ? WHERE id = ?", (new, old)).rowcount:
-        for table in ("memories", "entries", "aliases", "published", "days", "inbox"):
+        for table in ("memories", "entries", "aliases", "published", "days", "inbox", "upload_labels"):
             db.execute(f"UPDATE {table} SET company = ? WHERE company = ?", (new, old))

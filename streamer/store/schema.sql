@@ -65,3 +65,8 @@ CREATE TABLE inbox (id INTEGER PRIMARY KEY AUTOINCREMENT, company TEXT NOT NULL,
 -- Each is a store.uploads.Upload as JSON, and its file in pieces.
 CREATE TABLE uploads (id TEXT PRIMARY KEY, added REAL NOT NULL, record BLOB NOT NULL);
 CREATE TABLE upload_pieces (id TEXT NOT NULL, place INTEGER NOT NULL, piece BLOB NOT NULL, UNIQUE (id, place));
+-- The labels that an upload has changed, and what each was before, so that exactly those can be taken back.
+CREATE TABLE upload_labels (
+    id TEXT NOT NULL, company TEXT NOT NULL, key TEXT NOT NULL, related INTEGER NOT NULL, before INTEGER,
+    PRIMARY KEY (id, company, key)
+) WITHOUT ROWID;

@@ -1,6 +1,7 @@
 """Uploaded files, and how far each has been filtered. They are in the database, so a backup has them too."""
 
 import time
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Literal
 
@@ -11,6 +12,9 @@ from streamer.model.misses import Suggestion
 from streamer.store.database import Database
 
 _PIECE = 2**20
+
+LabelChange = tuple[str, str, bool | None, bool | None]
+"""A company, a key, the new answer and the one before."""
 
 
 class Upload(Struct, tag_field="kind", tag="upload"):
@@ -26,6 +30,8 @@ class Upload(Struct, tag_field="kind", tag="upload"):
     """The user's choice of column for some roles. An empty name means that there is none."""
     progress: float = 0
     posts: int = 0
+    reached: int = 0
+    """The most `posts` that any run with these choices has judged."""
     unrouted: int = 0
     suggestions: list[Suggestion] = []
     labels: int = 0
@@ -68,8 +74,23 @@ class Uploads:
 
     def remove(self, id_: str) -> None:
         with self._database.writing() as db:
-            db.execute("DELETE FROM uploads WHERE id = ?", (id_,))
-            db.execute("DELETE FROM upload_pieces WHERE id = ?", (id_,))
+            for table in ("uploads", "upload_pieces", "upload_labels"):
+                db.execute(f"DELETE FROM {table} WHERE id = ?", (id_,))
+
+    def note_labels(self, id_: str, changes: Sequence[LabelChange]) -> None:
+        """The first answer that a post had before stays."""
+        query = "INSERT INTO upload_labels VALUES (?, ?, ?, ?, ?) ON CONFLICT DO UPDATE SET related = excluded.related"
+        with self._database.writing() as db:
+            db.executemany(query, [(id_, *change) for change in changes])
+
+    def labels(self, id_: str) -> list[LabelChange]:
+        with self._database.reading() as db:
+            rows = db.execute("SELECT company, key, related, before FROM upload_labels WHERE id = ?", (id_,))
+            return [(company, key, bool(now), None if was is None else bool(was)) for company, key, now, was in rows]
+
+    def forget_labels(self, id_: str) -> None:
+        with self._database.writing() as db:
+            db.execute("DELETE FROM upload_labels WHERE id = ?", (id_,))
 
     def tagged(self, tag: str) -> list[tuple[str, str]]:
         """The company and key of each post that has the tag."""
@@ -81,9 +102,10 @@ class Uploads:
             db.execute("DELETE FROM aliases WHERE alias = ?", (tag,))
 
     def expire(self, before: float) -> None:
-        with self._database.writing() as db:
-            db.execute("DELETE FROM upload_pieces WHERE id IN (SELECT id FROM uploads WHERE added < ?)", (before,))
-            db.execute("DELETE FROM uploads WHERE added < ?", (before,))
+        with self._database.reading() as db:
+            old = db.execute("SELECT id FROM uploads WHERE added < ?", (before,)).fetchall()
+        for (id_,) in old:
+            self.remove(id_)
 
     def recover(self) -> None:
         """After a restart nothing is running, and no file is half stored."""

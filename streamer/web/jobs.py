@@ -28,10 +28,13 @@ class Jobs:
         self, id_: str, work: Callable[[], Awaitable[None]], end: Callable[[str | None], Awaitable[None]]
     ) -> None:
         """`end` is given the error, if there was one."""
-        if len(self.running) >= MOST_RUNNING:
-            raise HTTPException(429, f"{MOST_RUNNING} jobs are running; try again when one has ended")
+        self.check_room()
         self.running[id_] = trio.Event()
         self._nursery.start_soon(self._run, id_, work, end)
+
+    def check_room(self) -> None:
+        if len(self.running) >= MOST_RUNNING:
+            raise HTTPException(429, f"{MOST_RUNNING} jobs are running; try again when one has ended")
 
     async def wait(self, id_: str, seconds: float = _WAIT_SECONDS) -> None:
         with trio.move_on_after(seconds):

@@ -25,8 +25,11 @@ class Uploading:
         backend.store.uploads.recover()
 
     async def get(self, id_: str) -> Upload:
+        was_running = id_ in (running := self._backend.jobs.running)
         if not (upload := await self._run(self._backend.store.uploads.get, id_)):
             raise HTTPException(404, "there is no such upload; it may have been removed")
+        if upload.state == "running" and not (was_running or id_ in running):  # its end could not be stored
+            upload.state = "stopped"
         return upload
 
     async def receive(self, form: FormData) -> Upload:
@@ -53,6 +56,7 @@ class Uploading:
                 await self._run(self._backend.store.uploads.save, upload)
 
             if id_ not in jobs.running:
+                jobs.check_room()
                 await self._run(uploads.choose, self._service, upload, *choice or (upload.company, upload.columns))
                 self._stopping.discard(id_)
                 jobs.start(

@@ -26,7 +26,7 @@ def sentence(message: str) -> str:
 
 
 def worded(error: StreamerError) -> str:
-    return error.worded("give one of these as the text column") if isinstance(error, UnclearColumn) else str(error)
+    return error.worded("choose one of these") if isinstance(error, UnclearColumn) else str(error)
 
 
 def status_of(error: StreamerError) -> int:

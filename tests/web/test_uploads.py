@@ -83,6 +83,35 @@ def test_another_label_column_takes_back_what_the_wrong_one_taught(api):
         assert texts(api, only="labelled") == taught
 
 
+def test_an_upload_neither_undoes_a_later_correction_nor_takes_back_labels_that_it_did_not_give(api):
+    def answers():
+        return {each["text"]: each["related"] for each in ok(api.get("/api/verdicts?only=labelled"))["verdicts"]}
+
+    names = ["apple agreed", "apple overruled", "apple corrected", "apple new"]
+    keys = ok(api.post("/api/posts", json=[{"text": name} for name in names]))["keys"]
+
+    def label(place, related):
+        ok(api.post("/api/labels", json={"labels": [{"company": "apple", "key": keys[place], "label": related}]}))
+
+    label(0, True)
+    label(1, False)
+    job = upload(api, "text,label\n" + "".join(f"{name},yes\n" for name in names))
+    label(2, False)
+    ended(api, api.post(f"/api/uploads/{job['id']}/resume"))
+    assert answers() == dict(zip(names, [True, True, False, True], strict=True))
+    api.delete(f"/api/uploads/{job['id']}?labels=true")
+    assert answers() == dict(zip(names, [True, False, False], strict=False))
+
+
+def test_labels_can_be_left_out_of_json_a_mistyped_column_is_named_and_a_pause_keeps_the_sheet(api):
+    job = upload(api, '{"text": "apple pie", "label": true}', "a.jsonl", label_column="")
+    assert (job["labels"], texts(api, only="labelled")) == (0, [])
+    reply = api.post("/api/uploads", files={"file": ("b.csv", "text,label\napple,yes")}, data={"label_column": "lable"})
+    assert 'no column "lable"' in reply.json()["error"]
+    ok(api.patch("/api/companies/apple", json={"paused": True}))
+    assert '"related":false' in api.get(f"/api/uploads/{job['id']}/sheet?format=jsonl").text
+
+
 def test_one_that_was_stopped_or_killed_is_marked_and_can_be_finished(start, tmp_path):
     daemon, rows = start("run", config := configured(tmp_path)), 30_000
     content = "text\n" + "".join(f"apple story {n} w{n % 997}\n" for n in range(rows))
