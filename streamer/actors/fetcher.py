@@ -27,7 +27,7 @@ log = structlog.get_logger()
 in_thread = trio.to_thread.run_sync
 
 _GATHER_SECONDS = 0.05
-_TRICKLE_POSTS, _TRICKLE_SECONDS = 20, 3
+_TRICKLE_POSTS, _TRICKLE_SECONDS = 20, 2
 """Fewer posts than that from the sources are committed no more often than this, which spares the disk."""
 _MOST_EPOCHS, _MOST_POSTS = 100, 8 * EPOCH_POSTS
 """In flight. Past these the fetcher waits, which bounds every channel and holds the sources back."""
