@@ -1,5 +1,6 @@
 """The report as one HTML file that loads nothing and prints well."""
 
+import math
 import time
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
@@ -11,7 +12,8 @@ from streamer.service.report import Report
 from streamer.text import counted
 
 POLICY = "default-src 'none'; style-src 'unsafe-inline'"
-_MOST_LABELS = 8
+_LABEL_LETTERS = 48
+"""How many fit below a chart on a phone."""
 
 
 def render(report: Report) -> str:
@@ -38,7 +40,7 @@ def _over_time(report: Report, kind: str, series: Series) -> Markup:
         {name: values for place, (name, values) in enumerate(series.items()) if any(values) or not place},
         (760, 220),
         x_labels=labels,
-        x_labels_major_every=-(-len(labels) // _MOST_LABELS),
+        x_labels_major_every=math.ceil(sum(map(len, labels)) / _LABEL_LETTERS),
         show_minor_x_labels=False,
         truncate_label=-1,
         order_min=0 if max(report.now.mentions) + max(report.now.noise) < 8 else None,
