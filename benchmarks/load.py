@@ -48,7 +48,7 @@ def many(method: str, posts: int = 15_000) -> None:
         print(f"start: {time.perf_counter() - started:.1f} s, {daemon.megabytes():.0f} MB", flush=True)
         started = time.perf_counter()
         daemon.append(lines(posts, 5000))
-        wait_for(lambda: (daemon.folder / "out.jsonl").read_bytes().count(b"\n") >= posts, every=0.5)
+        wait_for(lambda: _written(daemon) >= posts, every=0.5)
         rate = posts / (time.perf_counter() - started)
         print(f"{posts:,} posts: {rate:.0f} a second, peak {daemon.megabytes(peak=True):.0f} MB")
 
@@ -179,7 +179,7 @@ def kills(method: str, posts: int = 100_000) -> None:
             daemon.kill()
             assert labelling.wait() == 0
         daemon.start()
-        wait_for(lambda: f'"id":{posts - 1},'.encode() in _tail(daemon) and daemon.metric("streamer_labels") >= 100)
+        wait_for(lambda: _written(daemon) >= posts and daemon.metric("streamer_labels") >= 100, 600, 1)
         ids = [json.loads(line)["id"] for line in (daemon.folder / "out.jsonl").read_bytes().splitlines()]
         with Store(state) as store:
             recipe = recipe_for(store.setup())
@@ -187,6 +187,10 @@ def kills(method: str, posts: int = 100_000) -> None:
         print(f"{posts:,} posts: {posts - len(set(ids))} lost, {len(ids) - len(set(ids))} doubled")
         learned = sum(each.record.posts for each in memories)
         print(f"learned from {learned:,} posts and {memories[0].taught.labels} of 100 labels")
+
+
+def _written(daemon: Rig) -> int:
+    return (daemon.folder / "out.jsonl").read_bytes().count(b"\n")
 
 
 def _tail(daemon: Rig) -> bytes:
