@@ -90,6 +90,11 @@ def first_cause(error: BaseException) -> BaseException:
     return error
 
 
+def naming_field(error: Exception) -> str:
+    """A msgspec error, with the field's name in place of its JSON path."""
+    return str(error).replace(" - at `$.", " in `")
+
+
 def likely_fix(wrong: str, known: Iterable[str]) -> str:
     """The closest known spelling as a question, or else the choices."""
     choices = list(known)

@@ -150,9 +150,8 @@ def _serve() -> None:
             method, arguments = pickle.loads(call)
             if not host:
                 host = Host(*arguments)
-                Classifier(Company("warm"), *arguments).judge(
-                    [Post("warming up")]
-                )  # so that no real post waits for this
+                # so that no real post waits for the model to load
+                Classifier(Company("warm"), *arguments).judge([Post("warming up")])
             reply = message(method and getattr(host, method)(*arguments))
         except Exception as error:
             said = StreamerError(str(error)) if isinstance(error, StreamerError) else None

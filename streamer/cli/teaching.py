@@ -7,7 +7,7 @@ from typing import Annotated
 import msgspec
 from cyclopts import Parameter
 
-from streamer.errors import SettingsError
+from streamer.errors import SettingsError, naming_field
 from streamer.teacher import Consultant, Teacher
 from streamer.teacher.consultant import Skip
 from streamer.text import counted
@@ -47,7 +47,7 @@ class TeacherOptions:
         try:
             return Consultant(msgspec.convert(fields, Teacher))
         except msgspec.ValidationError as error:
-            raise SettingsError(f"the teacher's options: {str(error).replace(' - at `$.', ' in `')}") from error
+            raise SettingsError(f"the teacher's options: {naming_field(error)}") from error
 
 
 NO_TEACHER = TeacherOptions()

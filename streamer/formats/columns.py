@@ -183,23 +183,19 @@ def corrected(
     return now if changed else label
 
 
-def unclear(names: Sequence[str], problem: str = "it is unclear which column holds the text") -> InputError:
-    return UnclearColumn(problem, names)
-
-
 def _text_columns(names: Sequence[str], sample: Sample, reading: Reading) -> list[str]:
     """A row's text is in the first of these that is not empty."""
     if name := chosen(names, reading.text_column):
         return [name]
     if reading.text_column and not reading.teaching:  # labels need not be laid out like the posts
-        raise unclear(names, f'there is no column "{reading.text_column}"')
+        raise UnclearColumn(f'there is no column "{reading.text_column}"', names)
     groups = named("text", names)
     for place, group in enumerate(groups):
         filled = [name for name in group if has_words(name, sample)]
         if len({tuple(as_text(row.get(name)) for row in sample) for name in filled}) > 1:
             whole = [name for name in filled if "summary" not in ranks(name)]
             if len(filled := whole or filled) > 1:
-                raise unclear(names, f"the text could be in {' or '.join(filled[:4])}")
+                raise UnclearColumn(f"the text could be in {' or '.join(filled[:4])}", names)
         if filled:
             return [filled[0], *(name for later in groups[place:] for name in later if has_words(name, sample))]
     titles = _best("title", names)
@@ -209,7 +205,7 @@ def _text_columns(names: Sequence[str], sample: Sample, reading: Reading) -> lis
     if len(unnamed) == 1:
         reading.note(f'the column "{unnamed[0]}" is taken for the text')
     if not (found := unnamed if len(unnamed) == 1 else [] if unnamed else titles or _best("text", names)):
-        raise unclear(names)
+        raise UnclearColumn("it is unclear which column holds the text", names)
     return found
 
 

@@ -8,9 +8,9 @@ from typing import Any
 
 from msgspec.structs import replace
 
-from streamer.errors import InputError
+from streamer.errors import InputError, UnclearColumn
 from streamer.formats.cells import as_text, is_rich_text
-from streamer.formats.columns import Columns, Reading, corrected, unclear
+from streamer.formats.columns import Columns, Reading, corrected
 from streamer.formats.decoding import Line
 from streamer.formats.records import DECODER, FIELDS, MOST_LINE, MOST_NESTING, Row, answer, parse_json, post_from
 from streamer.formats.roles import chosen, named, ranks, roles_in
@@ -156,7 +156,7 @@ class _Reader:
             if record.keys() <= _NATIVE:
                 return post_from(record)  # for its error
             if not named("text", flat) or "text" in record:
-                raise unclear(list(flat), 'expected an object with a "text", or another field that holds it')
+                raise UnclearColumn('expected an object with a "text", or another field that holds it', list(flat))
         # Records differ in fields that mean nothing here, and each new set of names costs a search.
         names = tuple(flat if self._reading.text_column else filter(ranks, flat))
         columns = self._columns(names, tuple(name for name in names if flat[name] and _is_text(flat[name])))

@@ -8,7 +8,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import astuple, replace
 
-from streamer.errors import InputError
+from streamer.errors import InputError, naming_field
 from streamer.types import Post
 
 MOST_LINE = 16_000_000
@@ -90,7 +90,7 @@ def post_from(record: Any) -> Post:
     try:
         return msgspec.convert(fields, Post)
     except msgspec.ValidationError as error:
-        raise InputError(str(error).replace(" - at `$.", " in `")) from error
+        raise InputError(naming_field(error)) from error
 
 
 def _parts_in(extra: dict[str, Any]) -> dict[str, str]:

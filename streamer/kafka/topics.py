@@ -104,9 +104,9 @@ def _create(
                 raise SettingsError(f'Kafka refuses the topic "{topic}": {error.args[0].str()}; {fix}') from error
             if error.args[0].code() != KafkaError.TOPIC_ALREADY_EXISTS:  # another worker was quicker
                 raise
-    for _ in range(
-        0 if validate_only else 10 * PATIENCE_SECONDS
-    ):  # brokers hear of a new topic a moment after it is created
+    if validate_only:
+        return
+    for _ in range(10 * PATIENCE_SECONDS):  # brokers hear of a new topic a moment after it is created
         if _partition_counts(admin).keys() >= {each.topic for each in missing}:
             return
         admin.poll(0.1)

@@ -7,7 +7,7 @@ import msgspec
 from msgspec import Struct
 from msgspec.structs import asdict, replace
 
-from streamer.errors import InputError
+from streamer.errors import InputError, naming_field
 from streamer.model import Classifier
 from streamer.model.reading import Reader
 from streamer.service.service import Service
@@ -100,7 +100,7 @@ def edited(company: Company | None, fields: Mapping[str, Any]) -> Company:
     try:
         new = msgspec.convert(old | dict(fields), Company)
     except msgspec.ValidationError as error:
-        raise InputError(str(error).replace(" - at `$.", " in `")) from error
+        raise InputError(naming_field(error)) from error
     for field, value in asdict(new).items():
         if value != old.get(field):
             _check_size(field, value)

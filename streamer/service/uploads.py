@@ -98,13 +98,8 @@ def choose(service: Service, upload: Upload, company: str, columns: dict[str, st
         _take_back_labels(service, upload)
         if columns != upload.columns:  # for another company, the same posts may well be wanted twice
             _withdraw(service, upload)
-        upload.company, upload.columns, upload.state, upload.labels, upload.reached = (
-            wanted.company,
-            columns,
-            "new",
-            0,
-            0,
-        )
+        upload.company, upload.columns = wanted.company, columns
+        upload.state, upload.labels, upload.reached = "new", 0, 0
         service.store.uploads.save(upload)
 
 

@@ -6,7 +6,7 @@ import msgspec
 from msgspec import Meta, Struct
 from starlette.requests import Request
 
-from streamer.errors import InputError
+from streamer.errors import InputError, naming_field
 from streamer.formats.records import parse_json
 from streamer.query import DialectName
 from streamer.service.editing import Action, Rule
@@ -110,7 +110,7 @@ def typed(given: Any, kind: type[T], *, strict: bool) -> T:
     try:
         return msgspec.convert(given, kind, strict=strict)
     except msgspec.ValidationError as error:
-        raise InputError(str(error).replace(" - at `$.", " in `")[:300]) from error
+        raise InputError(naming_field(error)[:300]) from error
 
 
 async def selection_of(request: Request, asked: Finding) -> Selection:
