@@ -22,7 +22,8 @@ from streamer.model.events import Consult, Event
 from streamer.model.learning import Learned, Observation, learn
 from streamer.model.loading import Saved, load
 from streamer.model.parts import packed, unpacked
-from streamer.model.state import Applied, CompanyState
+from streamer.model.state import CompanyState
+from streamer.model.transaction import Applied
 from streamer.types import Company, Post
 
 LENGTH_BYTES = 8

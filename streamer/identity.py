@@ -31,9 +31,7 @@ def keyed(post: Post) -> Post:
 
 
 def content_key(post: Post) -> str:
-    content = "\n".join(
-        [_id(post), handle_of(post.author), _minute(post), single_spaced(post.text), *post.parts.values()]
-    )
+    content = "\n".join([_id(post), handle_of(post.author), _minute(post), wording(post), *post.parts.values()])
     return f"post:{blake2b(content.encode(errors='replace'), digest_size=10).hexdigest()}"
 
 
@@ -42,11 +40,9 @@ def is_from_content(post: Post) -> bool:
     return post.key.startswith(("post:", "file:"))
 
 
-def fingerprint(post: Post) -> int:
+def wording(post: Post) -> str:
     """Equal for any two that can be the same post. Spreadsheets change line ends, so spacing does not count."""
-    return int.from_bytes(
-        blake2b(single_spaced(post.text).encode(errors="replace"), digest_size=8).digest(), signed=True
-    )
+    return single_spaced(post.text)
 
 
 def copy_key(post: Post, scope: str = "") -> str:
@@ -67,7 +63,7 @@ def erasure_tag(moment: float) -> str:
 
 
 def is_same(one: Post, other: Post, *, loosely: bool) -> bool:
-    """For two with one fingerprint and different keys. A label may leave fields out, so it is compared `loosely`."""
+    """For two with one wording and different keys. A label may leave fields out, so it is compared `loosely`."""
     if not (loosely or is_from_content(one) or is_from_content(other)):
         return False
     authors, ids = (handle_of(one.author), handle_of(other.author)), (_id(one), _id(other))

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from streamer.model import Command, Entry, Watchlist
 from streamer.model.events import Event
-from streamer.model.state import Applied
+from streamer.model.transaction import Applied
 from streamer.sources import Delivery
 from streamer.types import Company
 

@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from streamer.errors import InputError
 from streamer.formats import PostFile, Problems
-from streamer.identity import fingerprint
+from streamer.identity import wording
 from streamer.model import Entry, Router
 from streamer.model.index import Index
 from streamer.types import Company, Post
@@ -122,7 +122,7 @@ def _posts_of(label: Post, indexes: dict[str, Index], same_id: list[tuple[str, P
         return [(id_, entry.key) for id_, index in wanted.items() for entry in index.of_label(post)]
 
     same_id = [(id_, post) for id_, post in same_id if id_ in wanted]
-    is_whole = len({fingerprint(post) for _, post in same_id}) == 1  # an id that different texts share was rounded
+    is_whole = len({wording(post) for _, post in same_id}) == 1  # an id that different texts share was rounded
     found = find(label) or [(id_, post.key) for id_, post in same_id if is_whole] or find(Post(label.text))
     if len({id_ for id_, _ in found}) > 1:
         raise InputError("the post is for several companies; say which the label is for in `company`")

@@ -14,7 +14,8 @@ from streamer.model.events import Consult, Counsel, Event, Observe, Steps, Teach
 from streamer.model.index import Lookup
 from streamer.model.journal import Journal, MemoryJournal
 from streamer.model.loading import load, read_saved
-from streamer.model.state import Applied, lookup_for
+from streamer.model.state import lookup_for
+from streamer.model.transaction import Applied
 from streamer.types import Company, Label, Post, Verdict
 
 T = TypeVar("T")

@@ -5,7 +5,7 @@ from collections.abc import Iterable
 
 from msgspec import Struct
 
-from streamer.identity import fingerprint, is_from_content, is_same
+from streamer.identity import is_from_content, is_same, wording
 from streamer.model.entry import Entry
 from streamer.types import Label, Post
 
@@ -14,10 +14,10 @@ MOST_ALIKE = 200
 
 
 class Lookup(Struct, frozen=True):
-    """What to fetch from a journal: the entries with these keys or fingerprints, and those that quote these keys."""
+    """What to fetch from a journal: the entries with these keys or wordings, and those that quote these keys."""
 
     keys: set[str] = set()
-    fingerprints: set[int] = set()
+    wordings: set[str] = set()
     quoted: set[str] = set()
 
     @classmethod
@@ -29,7 +29,7 @@ class Lookup(Struct, frozen=True):
 
     def add(self, post: Post) -> None:
         self.keys.add(post.key)
-        self.fingerprints.add(fingerprint(post))
+        self.wordings.add(wording(post))
 
 
 class Index:
@@ -38,16 +38,16 @@ class Index:
     def __init__(self, entries: Iterable[Entry]) -> None:
         self.entries: dict[str, Entry] = {}
         self._keys: dict[str, str] = {}
-        self._alike = defaultdict[int, list[str]](list)
+        self._alike = defaultdict[str, list[str]](list)
         for entry in entries:
             self.put(entry)
 
     def put(self, entry: Entry) -> None:
         if entry.post and entry.key not in self.entries:
-            self._alike[fingerprint(entry.post)].append(entry.key)
-        self.entries[entry.key] = entry
-        for key in entry.keys:
-            self._keys[key] = entry.key
+            self._alike[wording(entry.post)].append(entry.key)
+        self.entries[entry.key], self._keys[entry.key] = entry, entry.key
+        for alias in entry.aliases:
+            self._keys[alias] = entry.key
 
     def get(self, key: str) -> Entry | None:
         entry = self.entries[self._keys[key]] if key in self._keys else None
@@ -57,7 +57,10 @@ class Index:
         """None if the post is new. An entry that a label has made need not have all of the post's fields."""
         if found := self.get(post.key):
             return found
-        return next((e for e, stored in self._like(post) if is_same(post, stored, loosely=not e.arrived)), None)
+        for entry, stored in self._like(post):
+            if is_same(post, stored, loosely=not entry.arrived):
+                return entry
+        return None
 
     def of_label(self, post: Post) -> list[Entry]:
         """The one with its key, or else all that it could be."""
@@ -67,9 +70,14 @@ class Index:
 
     def label_for(self, post: Post) -> Label | None:
         """For a new post: a label that was given beforehand, names no post by its key, and fits this one too."""
-        labels = (entry.label for entry, _ in self._like(post) if entry.label and entry.origin == "given")
-        return next((e for e in labels if is_from_content(e.post) and is_same(post, e.post, loosely=True)), None)
+        for entry, _ in self._like(post):
+            label = entry.label if entry.origin == "given" else None
+            if label and is_from_content(label.post) and is_same(post, label.post, loosely=True):
+                return label
+        return None
 
     def _like(self, post: Post) -> list[tuple[Entry, Post]]:
-        entries = map(self.entries.__getitem__, self._alike.get(fingerprint(post), [])[-MOST_ALIKE:])
+        if not (keys := self._alike.get(wording(post))):
+            return []
+        entries = map(self.entries.__getitem__, keys[-MOST_ALIKE:])
         return [(entry, entry.post) for entry in entries if entry.post and not entry.is_empty]

@@ -4,9 +4,10 @@ import threading
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from itertools import islice
+from operator import attrgetter
 from typing import Protocol
 
-from streamer.identity import fingerprint
+from streamer.identity import wording
 from streamer.model.entry import Entry
 from streamer.model.events import Changes
 from streamer.model.index import MOST_ALIKE, Lookup
@@ -60,21 +61,18 @@ class MemoryJournal:
     def find(self, company: str, lookup: Lookup) -> list[Entry]:
         with self._lock:
             kept = self._companies[company]
-            keys = {key for name in lookup.keys for key in kept.named.get(name, ())}
-            keys.update(key for name in lookup.fingerprints for key in list(kept.named.get(name, ()))[-MOST_ALIKE:])
-            if quoted := {key for name in lookup.quoted & kept.named.keys() for key in kept.named[name]}:
+            keys = kept.named(lookup.keys)
+            for text in kept.worded.keys() & lookup.wordings:
+                keys.update(islice(reversed(kept.worded[text]), MOST_ALIKE))
+            if quoted := kept.named(lookup.quoted):
                 names = {name for key in quoted for name in kept.entries[key].keys}
                 keys.update(key for key, entry in kept.entries.items() if entry.quotes in names)
             return sorted(map(kept.entries.__getitem__, keys), key=lambda entry: (entry.arrived, entry.key))
 
     def holders(self, keys: Collection[str], prefixes: tuple[str, ...] = ()) -> list[tuple[str, str]]:
         with self._lock:
-            names = ((id_, name) for id_, kept in self._companies.items() for name in kept.named)
-            return [
-                (id_, name)
-                for id_, name in names
-                if isinstance(name, str) and (name in keys or name.startswith(prefixes))
-            ]
+            names = ((id_, name) for id_, kept in self._companies.items() for name in (*kept.entries, *kept.aliased))
+            return [(id_, name) for id_, name in names if name in keys or name.startswith(prefixes)]
 
     def memory(self, company: str) -> dict[str, bytes]:
         with self._lock:
@@ -98,34 +96,50 @@ class MemoryJournal:
 class _Kept:
     def __init__(self) -> None:
         self.entries: dict[str, Entry] = {}
-        self.named: dict[str | int, dict[str, None]] = {}
-        """The keys of the entries that have each key or fingerprint."""
+        self.aliased, self.worded = _Keys(), _Keys()
         self.memory: dict[str, bytes] = {}
         self._unlabelled: dict[str, int] = {}
         """With their numbers, the oldest first."""
 
+    def named(self, names: set[str]) -> set[str]:
+        """The keys of the entries that have come under these."""
+        return (self.entries.keys() & names).union(*map(self.aliased.__getitem__, self.aliased.keys() & names))
+
     def take(self, changes: Changes) -> None:
         self.memory |= changes.memory
-        for entry in sorted(changes.entries, key=lambda entry: entry.number):
-            self._unname(entry.key)
-            stays = entry.label or entry.is_asked
-            if stays or entry.is_empty or entry.number != self._unlabelled.get(entry.key):
-                self._unlabelled.pop(entry.key, None)
-            if not entry.is_empty:
-                self.entries[entry.key] = entry
-                self._unlabelled |= {} if stays else {entry.key: entry.number}
-                for name in _names(entry):
-                    self.named.setdefault(name, {})[entry.key] = None
+        for entry in sorted(changes.entries, key=attrgetter("number")):
+            key, stays, is_empty = entry.key, entry.label or entry.is_asked, entry.is_empty
+            if key in self.entries:
+                self._drop(key)
+                if stays or is_empty or entry.number != self._unlabelled.get(key):
+                    self._unlabelled.pop(key, None)
+            if not is_empty:
+                self._add(entry)
+                if not stays:
+                    self._unlabelled[key] = entry.number
         for key in list(islice(self._unlabelled, max(0, len(self._unlabelled) - _HORIZON - _MARGIN))):
             del self._unlabelled[key]
-            self._unname(key)
+            self._drop(key)
 
-    def _unname(self, key: str) -> None:
-        for name in _names(entry) if (entry := self.entries.pop(key, None)) else ():
-            del self.named[name][key]
-            if not self.named[name]:
-                del self.named[name]
+    def _add(self, entry: Entry) -> None:
+        self.entries[entry.key] = entry
+        for alias in entry.aliases:
+            self.aliased.setdefault(alias, {})[entry.key] = None
+        if entry.post:
+            self.worded.setdefault(wording(entry.post), {})[entry.key] = None
+
+    def _drop(self, key: str) -> None:
+        entry = self.entries.pop(key)
+        for alias in entry.aliases:
+            self.aliased.take_out(alias, key)
+        if entry.post:
+            self.worded.take_out(wording(entry.post), key)
 
 
-def _names(entry: Entry) -> list[str | int]:
-    return [*entry.keys, *([fingerprint(entry.post)] if entry.post else [])]
+class _Keys(dict[str, dict[str, None]]):
+    """For each name, the keys of the entries that have it, oldest first."""
+
+    def take_out(self, name: str, key: str) -> None:
+        del self[name][key]
+        if not self[name]:
+            del self[name]

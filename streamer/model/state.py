@@ -5,7 +5,6 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from itertools import chain, groupby
 from typing import TypeVar, cast
 
-from msgspec import Struct
 from msgspec.structs import replace
 
 from streamer.identity import UPLOAD, copy_key, keyed
@@ -16,7 +15,7 @@ from streamer.model.events import Ask, Changes, Delete, Event, Expire, Observe, 
 from streamer.model.index import Index, Lookup
 from streamer.model.memory import Memory
 from streamer.model.parts import changed_parts, packed
-from streamer.model.transaction import Transaction
+from streamer.model.transaction import Applied, Transaction
 from streamer.types import Label, Post, Verdict
 
 T = TypeVar("T")
@@ -26,14 +25,6 @@ SAVED_EVERY = 32
 _JUDGED_AT_ONCE = 128
 _OFFERED_AT_ONCE = 32
 """Posts that go to the teacher together. Its answers on these are learned before the next are weighed."""
-
-
-class Applied(Struct, frozen=True):
-    changes: Changes
-    results: list[list[Entry]]
-    """For each event, the entries that it was about, as it left them."""
-    faults: list[str]
-    """Tracebacks. What failed waits in its entry, and the rest has been done."""
 
 
 def lookup_for(events: Iterable[Event], teacher: str) -> Lookup:
@@ -85,7 +76,7 @@ class CompanyState:
             else:
                 self._erase(work, list(cast("Iterator[Delete | Expire | Withdraw]", run)))
             work.note_results()
-        return Applied(self._changes(work), work.results, work.faults)
+        return work.applied(self._changes(work))
 
     def _observe(self, work: Transaction, event: Observe) -> Entry | None:
         """The entry, if it is to be judged."""
@@ -273,7 +264,7 @@ class CompanyState:
     def _changes(self, work: Transaction) -> Changes:
         memory, statistics = self.classifier.memory, list[Statistics]()
         self._isolating(work, lambda _: statistics.append(self.classifier.statistics()), [None])
-        work.add_to(changes := Changes(self._id, statistics=next(iter(statistics), None)))
+        changes = Changes(self._id, statistics=next(iter(statistics), None))
         if not (self._saved and self._only_followed and memory.record.posts < self._saved.record.posts + SAVED_EVERY):
             changes.memory.update(changed_parts(self._saved, memory))
             self._saved = memory

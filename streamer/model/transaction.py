@@ -2,7 +2,9 @@
 
 import time
 from collections.abc import Iterable
+from functools import lru_cache
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from streamer.model.entry import Advice, Answer, Entry, advice_in
@@ -13,13 +15,27 @@ from streamer.types import Evidence
 _LONGEST_RETRY = 600
 
 
+class Applied(Struct, frozen=True):
+    changes: Changes
+    faults: list[str]
+    """Tracebacks. What failed waits in its entry, and the rest has been done."""
+    about: list[list[int | Entry]]
+    """The `results`, with a place in `changes.entries` where it will do, so that no entry is sent twice."""
+
+    @property
+    def results(self) -> list[list[Entry]]:
+        """For each event, the entries that it was about, as it left them."""
+        changed = self.changes.entries
+        return [[changed[each] if isinstance(each, int) else each for each in some] for some in self.about]
+
+
 class Transaction(Index):
     def __init__(self, company: str, known: Iterable[Entry], now: float, teacher: str) -> None:
         super().__init__(known)
         self.company, self.now, self.teacher, self._before = company, now, teacher, dict(self.entries)
         self.faults: list[str] = []
         self.withdrawn: list[Entry] = []
-        self.results: list[list[Entry]] = []
+        self._results: list[list[Entry]] = []
         self._found: list[list[str]] = []
 
     def update(self, entry: Entry, **fields: object) -> Entry:
@@ -37,7 +53,7 @@ class Transaction(Index):
 
     def note_results(self) -> None:
         """As the events so far have left their entries, which later events may change again."""
-        self.results += [[self.entries[key] for key in keys] for keys in self._found]
+        self._results += [[self.entries[key] for key in keys] for keys in self._found]
         self._found.clear()
 
     def advice(self, entries: Iterable[Entry]) -> dict[str, Advice]:
@@ -53,8 +69,9 @@ class Transaction(Index):
             evidence = tuple(Evidence(e.kind, instead, e.weight) if e.key else e for e in entry.evidence)
             self.update(entry, evidence=evidence)
 
-    def add_to(self, changes: Changes) -> None:
-        version = round(self.now * 1000)
+    def applied(self, changes: Changes) -> Applied:
+        """Adds the entries to the changes."""
+        version, places = round(self.now * 1000), dict[int, int]()
         for entry in self.withdrawn:
             if entry.answers:
                 _count(changes, entry, -1, -entry.answers[-1].related)
@@ -62,7 +79,9 @@ class Transaction(Index):
             old = self._before.get(key) or Entry(key)
             answers = self._published(entry, old, changes)
             if answers is not entry.answers or entry != old:
+                places[id(entry)] = len(changes.entries)
                 changes.entries.append(replace(entry, answers=answers, version=max(old.version + 1, version)))
+        return Applied(changes, self.faults, [[places.get(id(each), each) for each in some] for some in self._results])
 
     def _published(self, entry: Entry, old: Entry, changes: Changes) -> tuple[Answer, ...]:
         """An answer is published when it is the first, when it changes sides, and when a label comes or goes."""
@@ -77,6 +96,11 @@ class Transaction(Index):
 
 
 def _count(changes: Changes, entry: Entry, posts: int, related: int) -> None:
-    day = time.strftime("%Y-%m-%d", time.gmtime(entry.arrived / 1e6))
+    day = _day(entry.arrived // 10**6)
     before = changes.days.get(day, (0, 0))
     changes.days[day] = before[0] + posts, before[1] + related
+
+
+@lru_cache(16)
+def _day(second: int) -> str:
+    return time.strftime("%Y-%m-%d", time.gmtime(second))

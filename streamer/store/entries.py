@@ -1,12 +1,13 @@
 """Entries as rows."""
 
 from collections.abc import Iterable
+from hashlib import blake2b
 from sqlite3 import Connection
 
 import msgspec
 from msgspec.structs import force_setattr, replace
 
-from streamer.identity import fingerprint
+from streamer.identity import wording
 from streamer.model import Entry
 from streamer.model.index import MOST_ALIKE, Lookup
 from streamer.model.questions import draw_order
@@ -44,7 +45,8 @@ def select(db: Connection, where: str, values: dict[str, object]) -> list[Entry]
 
 
 def find(db: Connection, company: str, lookup: Lookup) -> list[Entry]:
-    values = {"company": company, "keys": as_json(lookup.keys), "fingerprints": as_json(lookup.fingerprints)}
+    fingerprints = as_json(list(map(_fingerprint, lookup.wordings)))
+    values = {"company": company, "keys": as_json(lookup.keys), "fingerprints": fingerprints}
     rows = f"{_NAMED.format(':keys')} UNION {_ALIKE}"
     if lookup.quoted:
         quoted = find(db, company, Lookup(lookup.quoted))
@@ -77,6 +79,11 @@ def _row(company: str, entry: Entry) -> tuple[object, ...]:
     last = entry.answers[-1].related if entry.answers else None
     standing = (entry.time, verdict.probability, verdict.related) if verdict else (entry.time, None, last)
     advised = entry.is_asked * (1 + bool(entry.advice and entry.advice.disputes))
-    searched = post and fingerprint(post), entry.arrived, *standing, bool(entry.label), advised, draw_order(entry.key)
+    fingerprint = post and _fingerprint(wording(post))
+    searched = fingerprint, entry.arrived, *standing, bool(entry.label), advised, draw_order(entry.key)
     whole = post and as_json(post), as_json(replace(entry, post=None))
     return company, entry.key, *searched, entry.quotes, entry.due, *whole
+
+
+def _fingerprint(text: str) -> int:
+    return int.from_bytes(blake2b(text.encode(errors="replace"), digest_size=8).digest(), signed=True)

@@ -32,11 +32,14 @@ def date_in(text: str | None, day_first: bool | None = None) -> datetime | None:
     """None if it is no date, or if only `day_first` could settle it."""
     if not text or len(text := text.strip()) > _LONGEST:
         return None
+    try:
+        return _from_number(float(text.replace(",", "."))) if _NUMBER.fullmatch(text) else datetime.fromisoformat(text)
+    except (ValueError, OverflowError):
+        return _spelled_out(text, day_first)
+
+
+def _spelled_out(text: str, day_first: bool | None) -> datetime | None:
     with suppress(ValueError, OverflowError):
-        if _NUMBER.fullmatch(text):
-            return _from_number(float(text.replace(",", ".")))
-        with suppress(ValueError):
-            return datetime.fromisoformat(text)
         if day_first is None and is_ambiguous(text):
             return None
         time = _TIME.search(text)
@@ -48,7 +51,7 @@ def date_in(text: str | None, day_first: bool | None = None) -> datetime | None:
 
 def seconds_of(moment: datetime) -> float:
     """Unix time. One with no zone is taken for UTC."""
-    return (moment.replace(tzinfo=moment.tzinfo or UTC) - _EPOCH).total_seconds()
+    return (moment if moment.tzinfo else moment.replace(tzinfo=UTC)).timestamp()
 
 
 def is_ambiguous(text: str) -> bool:

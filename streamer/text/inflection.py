@@ -2,6 +2,7 @@
 
 import re
 from functools import lru_cache
+from importlib import import_module
 
 from streamer.text.stop_words import ENGLISH
 
@@ -43,7 +44,6 @@ def inflected_end(text: str, start: int, root_end: int, name: str, language: str
 
 @lru_cache(4096)
 def _is_form(word: str, name: str, language: str) -> bool:
-    import snowballstemmer
-
-    stem = snowballstemmer.stemmer(language).stemWord
+    # The package's own `stemmer` would hand over to PyStemmer, which has no Ukrainian.
+    stem = getattr(import_module(f"snowballstemmer.{language}_stemmer"), f"{language.title()}Stemmer")().stemWord
     return stem(word) in (name, root_of(name), stem(name))

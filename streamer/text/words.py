@@ -1,9 +1,9 @@
 """A post as the paper sees it: a set of stemmed unigrams and bigrams."""
 
 import re
-from collections.abc import Callable
-from functools import cache
 from itertools import compress, pairwise
+
+from Stemmer import Stemmer
 
 from streamer.text.spelling import UNSPACED, URL, plain
 from streamer.text.stop_words import STOP_WORDS
@@ -21,8 +21,8 @@ _ASCII_WORD = re.compile(r"[0-9_a-z]++(?:['&][0-9_a-z]++)*+")
 """The same, and twice as fast."""
 _LONGEST_WORD = 40
 _MOST_STEMS = 100_000
-_ENDINGS = ("s", "e", "y", "i", "ed", "ing", "al", "ll", "ful", "er", "ator", "ic", "nt", "ion", "ism", "ou")
-"""Porter's rules change no other word, and trying them all is the slowest step of reading a post."""
+_PORTER = Stemmer("english", 0)
+"""Porter's revision of his stemmer, which no longer takes "news" for "new". nltk's can take a second to import."""
 
 
 def terms_of(text: str) -> Terms:
@@ -73,12 +73,4 @@ def _stem(word: str) -> str:
     word = word.removesuffix("'s")
     if word in STOP_WORDS or not 1 < len(word) <= _LONGEST_WORD:
         return ""
-    return _porter()(word) if word.endswith(_ENDINGS) and word.isalpha() else word
-
-
-@cache
-def _porter() -> Callable[[str], str]:
-    from nltk.stem.porter import PorterStemmer  # slow to import, and many commands never stem
-
-    stem: Callable[[str], str] = PorterStemmer().stem
-    return stem
+    return _PORTER.stemWord(word) if word.isalpha() else word

@@ -1,14 +1,10 @@
-import json
-
 import pytest
-from conftest import ROOT
 from hypothesis import given
 from hypothesis import strategies as st
-from nltk.stem.porter import PorterStemmer
 
 from streamer.errors import InputError
 from streamer.model import Router
-from streamer.text import STOP_WORDS, phrase_terms, plain, short_name, terms_of
+from streamer.text import phrase_terms, plain, short_name, terms_of
 from streamer.types import Company, Post
 
 NAMES = [
@@ -45,19 +41,12 @@ def test_a_script_without_spaces_is_read_in_pairs():
     assert {"新製", "製品"} <= terms_of("新製品").keys()
 
 
-@given(
-    st.text("abcdeilmnorstuy", min_size=2, max_size=8), st.sampled_from(["", "ational", "ator", "ful", "ism", "ies"])
+@pytest.mark.parametrize(
+    ("one", "other", "same"),
+    [("refunded", "refunding", True), ("batteries", "battery", True), ("news", "new", False), ("5s", "5x", False)],
 )
-def test_stems_are_porters(word, ending):
-    word += ending
-    assert list(terms_of(word)) == ([] if word in STOP_WORDS else [PorterStemmer().stem(word)])
-
-
-def test_the_stems_of_real_words_are_porters():
-    posts = map(json.loads, (ROOT / "config/demo-posts.jsonl").read_text().splitlines())
-    found = {stem: word for post in posts for stem, word in terms_of(plain(post["text"])).items() if word.isalpha()}
-    assert len(found) > 1000
-    assert all(stem == PorterStemmer().stem(word) for stem, word in found.items())
+def test_forms_of_a_word_share_a_term(one, other, same):
+    assert (terms_of(one).keys() == terms_of(other).keys()) == same
 
 
 @given(st.text())
