@@ -5,7 +5,7 @@ uv run benchmarks/accuracy.py DATA... [--method M] [--line] [--everyone] [--tria
 
 import argparse
 import random
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass
@@ -19,7 +19,7 @@ from threadpoolctl import threadpool_limits
 
 from streamer.model import Driver, Recipe
 from streamer.model.questions import MOST_CANDIDATES, ask
-from streamer.model.semantic.verifier import description_of
+from streamer.model.semantic.verifier import Tier, description_of
 from streamer.types import Label, Post, Verdict
 
 
@@ -133,19 +133,21 @@ def reasons(run: Run) -> dict[str, float]:
     """How far a verdict's log-odds fall without its first reason, beside the best word and the average one."""
     if run.seed or not run.recipe.verifier:
         return {}
-    encoder, reader, falls = run.recipe.verifier.encoder, run.driver().classifier.reader, []
-    for reading in map(reader.read, run.labels):
-        passage = encoder.vocabulary.post(reading.before, reading.name, reading.after)
-        words = list(dict.fromkeys(filter(None, passage.words)))
-        whole, *without = encoder.usages(description_of(run.stream.company), [passage, *map(passage.without, words)])
-        if words:
-            side = np.sign(whole.log_odds)
-            measured = {
-                word: side * (whole.log_odds - each.log_odds) for word, each in zip(words, without, strict=True)
-            }
-            first, _ = max(whole.words, key=lambda item: side * item[1])
-            falls.append((measured[first], max(measured.values()), np.mean(list(measured.values()))))
-    return dict(zip(("first reason", "best word", "average word"), np.mean(falls, 0), strict=True))
+    encoder, reader, figures = run.recipe.verifier.encoder, run.driver().classifier.reader, {}
+    description = encoder.vocabulary.description(description_of(run.stream.company))
+    passages = [encoder.vocabulary.post(each.before, each.name, each.after) for each in map(reader.read, run.labels)]
+    for tier in Tier:
+        falls = []
+        for passage in passages:
+            if words := list(dict.fromkeys(filter(None, passage.words))):
+                whole, *without = encoder.runtime(tier).usages(description, [passage, *map(passage.without, words)])
+                side = np.sign(whole.log_odds)
+                measured = [side * (whole.log_odds - each.log_odds) for each in without]
+                first, _ = max(whole.words, key=lambda item: side * item[1])
+                falls.append((measured[words.index(first)], max(measured), np.mean(measured)))
+        names = (f"{tier.name.lower()}'s {name}" for name in ("first reason", "best word", "average word"))
+        figures |= zip(names, np.mean(falls, 0), strict=True)
+    return figures
 
 
 def spam(run: Run) -> dict[str, float]:
@@ -181,8 +183,10 @@ def thinned(run: Run) -> dict[str, float]:
 
 CHANGES = {
     "as shipped": ("semantic.words._STRENGTH", None),
-    "verifier on all": ("semantic.words._STRENGTH", 0),
-    "no shift": ("semantic.scorer._MOST_SHIFT", 0),
+    "no screener": ("semantic.scorer.Semantic._doubt", lambda _: (-np.inf, np.inf)),
+    "no verifier": ("semantic.scorer.Semantic._doubt", lambda _: (0, 0)),
+    "no words tier": ("semantic.words._STRENGTH", 0),
+    "no shift": ("semantic.process._MOST_SHIFT", 0),
     "no keywords": ("semantic.scorer._LISTED", ()),
     "no likeness": ("semantic.process._BROAD_VARIANCE", 0),
     "no labelled words": ("examples._WORD_VARIANCE", 0),
@@ -215,10 +219,11 @@ def runs_of(streams: Sequence[Stream], recipe: Recipe, seeds: int) -> Iterator[R
 
 
 def measure(trial: str, run: Run) -> dict[str, float]:
-    before = getattr(run.recipe.verifier, "asked", 0)
+    before = Counter(getattr(run.recipe.verifier, "asked", {}))
     result = TRIALS[trial](run)
     if result and run.recipe.verifier and trial in ("no_labels", "random_labels"):
-        result["verified"] = (run.recipe.verifier.asked - before) / len(run.stream.posts)
+        asked = run.recipe.verifier.asked - before
+        result |= {f"{tier.name.lower()} reads": asked[tier] / len(run.stream.posts) for tier in Tier}
     return result
 
 

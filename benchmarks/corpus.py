@@ -1,5 +1,6 @@
 """Labelled data and a remembering verifier, for the benchmarks that measure accuracy."""
 
+from collections import Counter
 from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +12,7 @@ from streamer.encoder import Encoder
 from streamer.formats import read_companies
 from streamer.model import Recipe
 from streamer.model.reading import Reading
-from streamer.model.semantic.verifier import Usage
+from streamer.model.semantic.verifier import Tier, Usage
 from streamer.types import Company, Method, Post
 
 HELD_OUT = Path(__file__).parent.parent / "training" / "held-out.txt"
@@ -52,14 +53,14 @@ class RememberingVerifier:
 
     def __init__(self) -> None:
         self.encoder = Encoder()
-        self.version, self.asked = self.encoder.version, 0
+        self.version, self.asked = self.encoder.version, Counter[Tier]()
         self.usages: dict[tuple[str, ...], Usage] = {}
 
-    def read(self, description: str, readings: Sequence[Reading]) -> list[Usage]:
-        self.asked += len(readings)
-        keys = [(description, each.before, each.name, each.after) for each in readings]
+    def read(self, tier: Tier, description: str, readings: Sequence[Reading]) -> list[Usage]:
+        self.asked[tier] += len(readings)
+        keys = [(tier.name, description, each.before, each.name, each.after) for each in readings]
         if new := {key: each for key, each in zip(keys, readings, strict=True) if key not in self.usages}:
-            self.usages.update(zip(new, self.encoder.read(description, list(new.values())), strict=True))
+            self.usages.update(zip(new, self.encoder.read(tier, description, list(new.values())), strict=True))
         return [self.usages[key] for key in keys]
 
 

@@ -24,7 +24,7 @@ from streamer.model.loading import Saved, load
 from streamer.model.parts import packed, unpacked
 from streamer.model.state import CompanyState
 from streamer.model.transaction import Applied
-from streamer.types import Company, Post
+from streamer.types import Company, Label, Post
 
 LENGTH_BYTES = 8
 """A message is its length and then its pickle."""
@@ -80,6 +80,10 @@ class Host:
         self._recipe = recipe
         self._held: dict[int, _Held] = {}
         self._working: dict[int, Generator[Reply, Any, Done]] = {}
+
+    def warm_up(self) -> None:
+        """So that no real post waits for the networks to load. A label is read by both."""
+        Classifier(Company("warm"), self._recipe).teach([Label("warm", Post("warming up"), related=True)])
 
     def start(self, number: int, work: Work) -> Reply:
         self._working[number] = self._do(number, work)
@@ -150,9 +154,7 @@ def _serve() -> None:
         try:
             method, arguments = pickle.loads(call)
             if not host:
-                host = Host(*arguments)
-                # so that no real post waits for the model to load
-                Classifier(Company("warm"), *arguments).judge([Post("warming up")])
+                (host := Host(*arguments)).warm_up()
             reply = message(method and getattr(host, method)(*arguments))
         except Exception as error:
             said = StreamerError(str(error)) if isinstance(error, StreamerError) else None

@@ -15,17 +15,17 @@ from streamer.formats.companies import check_companies
 from streamer.formats.records import answer, check_length
 from streamer.model import Driver, MemoryJournal, Router, Watchlist
 from streamer.model.driver import by_company
+from streamer.model.scoring import NO_TEXT
 from streamer.recipes import recipe_for
 from streamer.service import Service
 from streamer.service.core import empty_inbox
 from streamer.store import Setup, Store
 from streamer.store.database import FolderInUse
 from streamer.teacher import Consultant, Teacher
-from streamer.types import CERTAIN, Company, Evidence, Label, Method, Post, Verdict
+from streamer.types import Company, Label, Method, Post, Verdict
 
 _MISSING = ("None", "nan", "NaT", "<NA>")
 """How the missing values of Python, NumPy, pandas and Polars print."""
-_NO_TEXT = (Evidence("other", "the row has no text", -CERTAIN),)
 
 
 class Filter:
@@ -95,7 +95,7 @@ class Filter:
             except FolderInUse:
                 assert self._store
                 with self._current(writing=False):
-                    Service(self._store, self._recipe).label([label()])
+                    Service(self._store, self._recipe).teach([label()])
 
     def close(self) -> None:
         """All is saved as each call returns, so this only lets go of the folder's files."""
@@ -164,7 +164,7 @@ class Filter:
             raise InputError("for one verdict on each row, say which `company`; for one on each mention, give a list")
         id_ = router.resolve(company or next(iter(router.companies)))
         verdicts = iter(judge(self._driver(id_), [post for post in posts if post.said.strip()]))
-        return [next(verdicts) if post.said.strip() else Verdict(id_, post, 0.0, _NO_TEXT) for post in posts]
+        return [next(verdicts) if post.said.strip() else Verdict(id_, post, 0.0, NO_TEXT.evidence) for post in posts]
 
 
 def _post(row: object) -> Post:

@@ -1,1 +1,1 @@
-"""Fits the verifier's weights. `python -m training --help` says how."""
+"""Fits the weights of the verifier and the screener. `python -m training --help` says how."""

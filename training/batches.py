@@ -1,4 +1,4 @@
-"""Random batches, varied so that the verifier learns how names are used and cannot learn the names themselves."""
+"""Random batches, varied so that a network learns how names are used and cannot learn the names themselves."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -14,8 +14,8 @@ from streamer.text import plain
 from streamer.types import Company, Post
 from training.data import Case
 
-COMPANIES, POSTS = 12, 3
-"""A batch has this many companies, and this many posts for each, which share the work on its description."""
+COMPANIES = 12
+"""In a batch."""
 RENAMED = 0.35
 """The share of companies whose name is swapped for another, in the description and in the posts."""
 MISMATCHED = 0.08
@@ -34,9 +34,9 @@ class Group:
 
 
 class Sampler:
-    def __init__(self, sets: Sequence[tuple[Sequence[Case], float]], vocabulary: Vocabulary, seed: int) -> None:
-        """Each set comes with its share of the batches."""
-        self._vocabulary, self._random = vocabulary, Random(seed)
+    def __init__(self, sets: Sequence[tuple[Sequence[Case], float]], vocabulary: Vocabulary, posts: int, seed: int):
+        """Each set comes with its share of the batches. A company's `posts` share the work on its description."""
+        self._vocabulary, self._posts, self._random = vocabulary, posts, Random(seed)
         self._sets, self._shares = zip(*sets, strict=True)
         self._cases = [case for cases in self._sets for case in cases]
         self._readers = {case.company: Reader(case.company) for case in self._cases}
@@ -52,7 +52,7 @@ class Sampler:
         unrelated = case.unrelated + case.namesakes if is_described or not case.unrelated else case.unrelated
         name = random.choice(self._cases).company.called if is_described and random.random() < RENAMED else None
         posts, labels = [], []
-        for _ in range(POSTS):
+        for _ in range(self._posts):
             other = random.choice(self._cases)
             if is_described and random.random() < MISMATCHED and other.related and _differ(company, other.company):
                 posts.append(self._passage(other.company, random.choice(other.related), name or company.called))

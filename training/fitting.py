@@ -5,39 +5,36 @@ from itertools import islice
 from pathlib import Path
 
 import torch
-from torch import Tensor
-from torch.nn import functional
+from torch import Tensor, nn
 
 from training.batches import Group
-from training.network import Network, Updated
+from training.losses import Loss
+from training.network import Dense, Network, Updated
 
-_RATE = 3e-4
-"""At several times this the base forgets what it knew of words, and new names suffer."""
 _WARM_UP, _COOL_DOWN = 40, 0.7
 _SAVED_EVERY = 250
 _CALIBRATION_BATCHES = 30
 
 
-def fit(network: Network, batches: Iterator[list[Group]], steps: int, checkpoint: Path, report: Callable[[str], None]):
-    named = dict(network.named_parameters())
-    matrices = [named.pop(name) for name in list(named) if name.endswith((".up", ".down"))]
+def fit(model: Loss, batches: Iterator[list[Group]], steps: int, checkpoint: Path, report: Callable[[str], None]):
+    rate, linear = model.network.rate, _linear_steps(model.network).values()
+    matrices = [each for step in linear for each in step.parameters() if each.ndim == 2]
+    others = [each for each in model.parameters() if not any(each is matrix for matrix in matrices)]
     optimizers = (
-        torch.optim.Muon(matrices, _RATE, weight_decay=0, adjust_lr_fn="match_rms_adamw"),
-        torch.optim.AdamW(named.values(), _RATE, betas=(0.9, 0.98), weight_decay=0, fused=True),
+        torch.optim.Muon(matrices, rate, weight_decay=model.network.decay, adjust_lr_fn="match_rms_adamw"),
+        torch.optim.AdamW(others, rate, betas=(0.9, 0.98), weight_decay=0, fused=True),
     )
-    parts, done, losses = (network, *optimizers), 0, []
+    parts, done, losses = (model, *optimizers), 0, []
     if checkpoint.exists():
         done, states = torch.load(checkpoint)
         for part, state in zip(parts, states, strict=True):
             part.load_state_dict(state)
     for step, batch in islice(enumerate(batches, 1), done, steps):
-        labels = torch.tensor([float(label) for group in batch for label in group.labels])
-        loss = functional.binary_cross_entropy_with_logits(network(batch).log_odds, labels)
-        network.zero_grad()
-        loss.backward()
-        torch.nn.utils.clip_grad_norm_(network.parameters(), 1)
+        model.zero_grad()
+        (loss := model(batch)).backward()
+        torch.nn.utils.clip_grad_norm_(model.parameters(), 1)
         for optimizer in optimizers:
-            optimizer.param_groups[0]["lr"] = _RATE * min(step / _WARM_UP, 1, (steps + 1 - step) / (steps * _COOL_DOWN))
+            optimizer.param_groups[0]["lr"] = rate * min(step / _WARM_UP, 1, (steps + 1 - step) / (steps * _COOL_DOWN))
             optimizer.step()
         losses.append(loss.item())
         if step % _SAVED_EVERY == 0 or step == steps:
@@ -52,15 +49,18 @@ def calibrate(network: Network, batches: Iterator[list[Group]]) -> dict[str, Ten
     """The largest input of each channel, by which the runtime rounds to 8 bits, and the centre of posts' vectors."""
     peaks: dict[str, Tensor] = {}
 
-    def watch(name: str) -> Callable[[Updated, tuple[Tensor]], None]:
-        def note(_: Updated, inputs: tuple[Tensor]) -> None:
+    def watch(name: str) -> Callable[[nn.Module, tuple[Tensor]], None]:
+        def note(_: nn.Module, inputs: tuple[Tensor]) -> None:
             peaks[name] = inputs[0].float().abs().amax(0).maximum(peaks.get(name, torch.tensor(0.01)))
 
         return note
 
-    layers = ((name, each) for name, each in network.named_modules() if isinstance(each, Updated))
-    hooks = [each.register_forward_pre_hook(watch(f"{name}.peaks")) for name, each in layers]
+    hooks = [each.register_forward_pre_hook(watch(f"{name}.peaks")) for name, each in _linear_steps(network).items()]
     vectors = torch.cat([network(batch).vectors for batch in islice(batches, _CALIBRATION_BATCHES)])
     for hook in hooks:
         hook.remove()
     return peaks | {"centre": vectors.mean(0)}
+
+
+def _linear_steps(network: Network) -> dict[str, nn.Module]:
+    return {name: each for name, each in network.named_modules() if isinstance(each, Updated | Dense)}

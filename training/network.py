@@ -1,6 +1,8 @@
-"""The verifier in PyTorch: the base's first layers, frozen, with a low-rank update and a head."""
+"""The two networks in PyTorch. They have the same kind of layers, and read the same tokens."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import NamedTuple
 
@@ -9,11 +11,13 @@ from safetensors.torch import load_file
 from torch import Tensor, nn
 from torch.nn import functional
 
-from streamer.encoder.base import HEADS, LAYERS, LINEAR_PARTS, WIDTH
-from streamer.encoder.tokens import DESCRIPTION, DESCRIPTION_TOKENS, MARKS, NAME
+from streamer.encoder.base import LINEAR_PARTS, SCREENER, VERIFIER, WIDTH, Shape
+from streamer.encoder.tokens import DESCRIPTION_TOKENS, MARKS, NAME, WINDOW
 from training.batches import Group
 
 RANK = 32
+_SCREENER_SIZES = {"attend": (1, 3), "mix": (1, 1), "widen": (1, 3), "narrow": (3, 1)}
+"""Each linear step's input and output, in widths."""
 
 
 class Read(NamedTuple):
@@ -21,7 +25,20 @@ class Read(NamedTuple):
     vectors: Tensor
     """For each post, the mean state of its tokens, and then that of the name's."""
     states: Tensor
-    """Of every token, group by group, with the description's first."""
+    """Of the posts' tokens, end to end."""
+    pooled: Callable[[Tensor], Tensor]
+    """Makes such vectors of other states of the same tokens."""
+
+
+class Rows(NamedTuple):
+    """A batch's tokens lie end to end. Attention alone needs rows, one for each description and post."""
+
+    own: Tensor
+    seen: Tensor
+    """A post sees itself and its description, which sees only itself. So that can be encoded once for a company."""
+    mask: Tensor
+    filled: Tensor
+    """The places of `own` that hold a token."""
 
 
 class Updated(nn.Module):
@@ -42,64 +59,125 @@ class Updated(nn.Module):
         return torch.addmm(functional.linear(x, self.weight, self.bias.to(x.dtype)), update, self.up.to(x.dtype).T)
 
 
-def _norm(base: dict[str, Tensor], name: str) -> nn.LayerNorm:
-    norm = nn.LayerNorm(WIDTH, eps=1e-12)
-    norm.load_state_dict({part: base[f"{name}.{part}"] for part in ("weight", "bias")})
-    return norm
+class Dense(nn.Linear):
+    def forward(self, x: Tensor) -> Tensor:
+        return functional.linear(x.bfloat16(), self.weight.bfloat16(), self.bias.bfloat16())
 
 
 class Layer(nn.Module):
-    def __init__(self, base: dict[str, Tensor], name: str) -> None:
+    def __init__(self, heads: int, linear: Callable[[str], nn.Module], norms: Sequence[nn.LayerNorm]) -> None:
         super().__init__()
-        self.attend = Updated(base, name, "attend")
-        self.mix = Updated(base, name, "mix")
-        self.first_norm = _norm(base, f"{name}.attention.output.LayerNorm")
-        self.widen = Updated(base, name, "widen")
-        self.narrow = Updated(base, name, "narrow")
-        self.second_norm = _norm(base, f"{name}.output.LayerNorm")
+        self.heads, (self.first_norm, self.second_norm) = heads, norms
+        self.attend, self.mix, self.widen, self.narrow = map(linear, LINEAR_PARTS)
 
-    def forward(self, x: Tensor, slots: Tensor, mask: Tensor) -> Tensor:
-        """`x` has all the batch's tokens end to end. Attention alone needs rows, and `slots` places them there."""
-        groups, _, length, _ = mask.shape
-        packed = self.attend(x)
-        rows = packed.new_zeros(groups * length, 3 * WIDTH).index_copy(0, slots, packed)
-        query, key, value = rows.view(groups, length, 3, HEADS, -1).permute(2, 0, 3, 1, 4)
+    def forward(self, x: Tensor, rows: Rows) -> Tensor:
+        packed, width = self.attend(x), x.shape[1]
+        query = (
+            packed[:, :width].index_select(0, rows.own.ravel()).view(*rows.own.shape, self.heads, -1).transpose(1, 2)
+        )
+        seen = packed[:, width:].index_select(0, rows.seen.ravel())
+        key, value = seen.view(*rows.seen.shape, 2, self.heads, -1).permute(2, 0, 3, 1, 4)
         # Spelled out, since PyTorch's fused attention takes three times as long to train on a CPU.
-        heard = ((query * query.shape[-1] ** -0.5) @ key.mT + mask).softmax(-1) @ value
-        x = self.first_norm(x + self.mix(heard.transpose(1, 2).reshape(-1, WIDTH).index_select(0, slots)))
+        heard = ((query * query.shape[-1] ** -0.5) @ key.mT + rows.mask).softmax(-1) @ value
+        x = self.first_norm(x + self.mix(heard.transpose(1, 2).reshape(-1, width).index_select(0, rows.filled)))
         return self.second_norm(x + self.narrow(functional.gelu(self.widen(x))))
 
 
 class Network(nn.Module):
-    def __init__(self, path: Path) -> None:
+    shape: Shape
+    rate: float
+    decay: float
+    """The learning rate, and the weight decay of the matrices."""
+
+    def __init__(self, base: dict[str, Tensor]) -> None:
         super().__init__()
-        base = load_file(path)
         self.register_buffer("words", base["embeddings.word_embeddings.weight"], persistent=False)
-        places = base["embeddings.position_embeddings.weight"] + base["embeddings.token_type_embeddings.weight"][0]
-        self.register_buffer("places", places, persistent=False)
-        self.marks = nn.Parameter(torch.zeros(MARKS, WIDTH))
-        self.norm = _norm(base, "embeddings.LayerNorm")
-        self.layers = nn.ModuleList(Layer(base, f"encoder.layer.{number}") for number in range(LAYERS))
-        self.head = nn.Linear(2 * WIDTH, 1)
+        self.head = nn.Linear(2 * self.shape.width, 1)
+
+    def embed(self, ids: Tensor, marks: Tensor, places: Tensor, name_at: Tensor) -> Tensor:
+        raise NotImplementedError
 
     def forward(self, groups: Sequence[Group]) -> Read:
-        table, post = [], 0
-        for row, group in enumerate(groups):
-            tokens = [(*token, place, -1) for place, token in enumerate(group.description.tokens)]
-            for passage in group.posts:
-                tokens += [(*token, place, post) for place, token in enumerate(passage.tokens, DESCRIPTION_TOKENS)]
-                post += 1
-            table += [(*token, row, column) for column, token in enumerate(tokens)]
-        ids, marks, places, posts, rows, columns = torch.tensor(table).T
-        length = int(columns.max()) + 1
-        owners = torch.full((len(groups), length), -2).index_put((rows, columns), posts)
-        # A token sees the description and its own post. So the description can be encoded once for a company.
-        sees = ((owners[:, None] == -1) | (owners[:, None] == owners[:, :, None]))[:, None]
-        mask = torch.where(sees, 0, -torch.inf).bfloat16()
-        x = self.norm(self.words[ids] + self.places[places] + self.marks[marks])
+        passages = [each for group in groups for each in (group.description, *group.posts)]
+        tokens = torch.tensor(list(chain.from_iterable(each.tokens for each in passages)))
+        ids, marks = tokens // MARKS, tokens % MARKS
+        lengths = torch.tensor([len(each.tokens) for each in passages])
+        is_post = torch.tensor([number > 0 for group in groups for number in range(1 + len(group.posts))])
+        descriptions = (torch.arange(len(passages)) * ~is_post).cummax(0).values
+
+        columns = torch.arange(int(lengths.max()))
+        filled = columns < lengths[:, None]
+        own = ((lengths.cumsum(0) - lengths)[:, None] + columns) * filled
+        longest = int(lengths[~is_post].max())
+        sees = torch.cat([filled, filled[descriptions, :longest] & is_post[:, None]], 1)
+        mask = torch.where(sees, 0, -torch.inf)[:, None, None].bfloat16()
+        rows = Rows(own, torch.cat([own, own[descriptions, :longest]], 1), mask, filled.ravel().nonzero()[:, 0])
+
+        row, column = filled.nonzero().T
+        name_at = torch.where(is_post, ((marks[own] >= NAME) & filled).int().argmax(1), WINDOW)
+        x = self.embed(ids, marks, column + DESCRIPTION_TOKENS * is_post[row], name_at[row])
         for layer in self.layers:
-            x = layer(x, rows * length + columns, mask)
-        whole = (posts == torch.arange(post)[:, None]).float()
-        name = whole * ((marks >= NAME) & (marks < DESCRIPTION))
-        vectors = torch.cat([part @ x / part.sum(1, keepdim=True).clamp(min=1) for part in (whole, name)], 1)
-        return Read(self.head(vectors)[:, 0], vectors, x)
+            x = layer(x, rows)
+        posts = is_post[row]
+        pooled = partial(_pooled, lengths[is_post], marks[posts] >= NAME)
+        vectors = pooled(states := x[posts])
+        return Read(self.head(vectors)[:, 0], vectors, states, pooled)
+
+
+def _pooled(lengths: Tensor, in_name: Tensor, states: Tensor) -> Tensor:
+    def mean(weights: Tensor) -> Tensor:
+        total = torch.zeros(len(lengths), states.shape[1]).index_add(0, posts, states * weights)
+        return total / torch.zeros(len(lengths), 1).index_add(0, posts, weights).clamp(min=1)
+
+    posts = torch.repeat_interleave(lengths)
+    return torch.cat([mean(torch.ones(len(states), 1)), mean(in_name[:, None].float())], 1)
+
+
+class Verifier(Network):
+    """The base's first layers, frozen, with a low-rank update."""
+
+    # At several times this rate the base forgets what it knew of words, and new names suffer.
+    shape, rate, decay = VERIFIER, 3e-4, 0
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(base := load_file(path))
+
+        def norm(name: str) -> nn.LayerNorm:
+            made = nn.LayerNorm(WIDTH, eps=1e-12)
+            made.load_state_dict({part: base[f"{name}.LayerNorm.{part}"] for part in ("weight", "bias")})
+            return made
+
+        def layer(name: str) -> Layer:
+            norms = norm(f"{name}.attention.output"), norm(f"{name}.output")
+            return Layer(self.shape.heads, partial(Updated, base, name), norms)
+
+        places = base["embeddings.position_embeddings.weight"] + base["embeddings.token_type_embeddings.weight"][0]
+        self.register_buffer("places", places, persistent=False)
+        self.marks, self.norm = nn.Parameter(torch.zeros(MARKS, WIDTH)), norm("embeddings")
+        self.layers = nn.ModuleList(layer(f"encoder.layer.{number}") for number in range(self.shape.layers))
+
+    def embed(self, ids: Tensor, marks: Tensor, places: Tensor, name_at: Tensor) -> Tensor:
+        return self.norm(self.words[ids] + self.places[places] + self.marks[marks])
+
+
+class Screener(Network):
+    """Narrow layers of its own. It counts a token's place from the name, which spares it learning to find that."""
+
+    shape, rate, decay = SCREENER, 3e-3, 0.05
+
+    def __init__(self, path: Path) -> None:
+        super().__init__(load_file(path))
+        width, norm = self.shape.width, partial(nn.LayerNorm, eps=1e-12)
+
+        def linear(part: str) -> Dense:
+            return Dense(*(width * times for times in _SCREENER_SIZES[part]))
+
+        self.words_norm, self.projection, self.norm = norm(WIDTH), Dense(WIDTH, width), norm(width)
+        self.marks = nn.Parameter(0.3 * torch.randn(MARKS, width))
+        self.places = nn.Parameter(0.2 * torch.randn(DESCRIPTION_TOKENS + 4 * WINDOW, width))
+        layers = (Layer(self.shape.heads, linear, (norm(width), norm(width))) for _ in range(self.shape.layers))
+        self.layers = nn.ModuleList(layers)
+
+    def embed(self, ids: Tensor, marks: Tensor, places: Tensor, name_at: Tensor) -> Tensor:
+        added = functional.embedding(marks, self.marks) + functional.embedding(places + WINDOW - name_at, self.places)
+        return self.norm(self.projection(self.words_norm(self.words[ids])) + added)

@@ -12,11 +12,9 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from streamer.encoder.base import WIDTH
 from training.batches import Group
 from training.network import Network
 
-_HIDDEN = 128
 _EPOCHS, _POSTS_AT_ONCE = 8, 32
 
 
@@ -33,11 +31,12 @@ class Measured:
 
 
 class Reasons(nn.Module):
-    def __init__(self) -> None:
+    def __init__(self, width: int) -> None:
         super().__init__()
-        self.token = nn.Linear(WIDTH, _HIDDEN)
-        self.post = nn.Linear(2 * WIDTH, _HIDDEN, bias=False)
-        self.effect = nn.Linear(_HIDDEN, 1, bias=False)
+        hidden = min(128, width // 2)
+        self.token = nn.Linear(width, hidden)
+        self.post = nn.Linear(2 * width, hidden, bias=False)
+        self.effect = nn.Linear(hidden, 1, bias=False)
 
     def forward(self, post: Measured) -> Tensor:
         hidden = functional.relu(self.token(post.states.float()) + self.post(post.vector))
@@ -49,17 +48,15 @@ def measure(network: Network, batches: Iterator[list[Group]]) -> Iterator[Measur
     for group in (group for batch in batches for group in batch):
         for passage in group.posts:
             if words := list(dict.fromkeys(filter(None, passage.words))):
-                passages = [passage, *map(passage.without, words)]
-                read = network(
-                    [Group(group.description, passages[at : at + 4], []) for at in range(0, len(passages), 4)]
-                )
-                states = read.states[len(group.description.tokens) :][: len(passage.tokens)].half()
+                read = network([Group(group.description, [passage, *map(passage.without, words)], [])])
+                states = read.states[: len(passage.tokens)].half()
                 tokens = torch.tensor([[float(word == each) for each in passage.words] for word in words])
                 yield Measured(states, read.vectors[0].clone(), tokens, read.log_odds[0] - read.log_odds[1:])
 
 
 def fit_reasons(measured: Iterator[Measured], count: int) -> Reasons:
-    head, posts = Reasons(), list(islice(measured, count))
+    posts = list(islice(measured, count))
+    head = Reasons(posts[0].states.shape[1])
     steps = [rows for _ in range(_EPOCHS) for rows in torch.randperm(len(posts)).split(_POSTS_AT_ONCE)]
     optimizer = torch.optim.AdamW(head.parameters(), 2e-3, weight_decay=0.1)
     schedule = torch.optim.lr_scheduler.LinearLR(optimizer, 1, 0, len(steps))

@@ -2,7 +2,8 @@
 
 import time
 from collections.abc import Sequence
-from dataclasses import dataclass
+from contextlib import nullcontext
+from dataclasses import dataclass, field
 from itertools import count
 
 import structlog
@@ -21,6 +22,9 @@ from streamer.types import Company
 
 log = structlog.get_logger()
 
+_MOST_LOADS = 24
+"""Models on their way from the journal to a host. More would only wait there, and take memory."""
+
 _numbers = count()
 
 
@@ -34,6 +38,7 @@ class Surroundings:
     teacher: Consultant | None
     patience: float
     """For how many seconds one batch of tasks may go on asking the teacher."""
+    loads: trio.Semaphore = field(default_factory=lambda: trio.Semaphore(_MOST_LOADS))
 
 
 class ClassifierActor:
@@ -73,7 +78,8 @@ class ClassifierActor:
         if loading := not self._runner:
             self._settings, self._runner, runner.models = company, runner, runner.models + 1
             await self._around.events.send(Loaded())
-        reply = await runner.call("start", self._number, await trio.to_thread.run_sync(self._work, tasks, loading))
+        async with self._around.loads if loading else nullcontext():
+            reply = await runner.call("start", self._number, await trio.to_thread.run_sync(self._work, tasks, loading))
         teacher, patience = self._around.teacher, self._around.patience
         while not isinstance(reply, Done):
             answer: object = await self._turn(reply) if isinstance(reply, Turn) else None

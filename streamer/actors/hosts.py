@@ -13,6 +13,7 @@ import trio
 
 from streamer.errors import StreamerError
 from streamer.host import LENGTH_BYTES, Host, message
+from streamer.machine import cores
 from streamer.model import Recipe
 
 _MOST_PROCESSES = 8
@@ -94,7 +95,7 @@ class Hosts:
 
     async def run(self, at_once: bool, task_status: trio.TaskStatus = trio.TASK_STATUS_IGNORED) -> None:
         """Moving companies to new processes holds their posts up for a moment. `at_once`, that is over beforehand."""
-        if (count := min(_MOST_PROCESSES, _cores())) < 2 or not at_once:
+        if (count := min(_MOST_PROCESSES, cores())) < 2 or not at_once:
             task_status.started()
             task_status = trio.TASK_STATUS_IGNORED
             await self._thread.overloaded.wait()
@@ -134,10 +135,3 @@ async def _open_process() -> trio.Process:
         env=os.environ | _ONE_THREAD,
         **apart,
     )
-
-
-def _cores() -> int:
-    if sys.platform == "linux":
-        return len(os.sched_getaffinity(0))
-    else:  # noqa: RET505 (mypy checks each platform's branch alone)
-        return os.cpu_count() or 1

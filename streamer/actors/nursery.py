@@ -83,8 +83,9 @@ async def open_pipeline(
     *,
     show: Callable[[Results], None] | None = None,
     teacher: Consultant | None = None,
+    much_to_do: bool = False,
 ) -> AsyncIterator[Pipeline]:
-    """Run the actors. Leaving the block drains them. A replay passes `show`."""
+    """Run the actors. Leaving the block drains them. A replay passes `show`, and knows if it has `much_to_do`."""
     inbox, to_fetch = trio.open_memory_channel[Delivery | Reconfigure](_QUEUED_DELIVERIES)
     reports, to_write = trio.open_memory_channel[Epoch | Report](math.inf)  # the fetcher and the roster bound it
     windows, to_learn = trio.open_memory_channel[Subscribe | Window](_QUEUED)
@@ -106,7 +107,7 @@ async def open_pipeline(
         pipeline.drained.set()
 
     async with teacher.connected() if teacher else nullcontext(), trio.open_nursery() as nursery:
-        await nursery.start(hosts.run, not show and len(watchlist.current) >= _MANY_COMPANIES)
+        await nursery.start(hosts.run, much_to_do or (not show and len(watchlist.current) >= _MANY_COMPANIES))
         nursery.start_soon(fetch)
         nursery.start_soon(learner, to_learn, events, hosts)
         nursery.start_soon(Writer(journal, events, show).run, to_write)

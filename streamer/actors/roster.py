@@ -9,10 +9,12 @@ import trio
 from streamer.actors.classifier import ClassifierActor, Surroundings
 from streamer.actors.messages import Task
 
-MOST_BYTES = 700_000_000
+MOST_BYTES = 400_000_000
 MOST_BUSY = 256
 """Classifiers that may work at once. They cannot stop until their work is committed. Meanwhile the others' tasks
 gather, so a company that has to be loaded does more for each load the further the daemon is behind."""
+_ENOUGH_EVENTS = 128
+"""For one commit. If each took all that it has, all epochs would end at once, and the hosts would idle meanwhile."""
 
 
 class Roster:
@@ -45,7 +47,10 @@ class Roster:
         classifier, own = ClassifierActor(company, self._around), self._tasks.get(company)
         async for first in tasks:
             async with self._busy:
-                waiting = [first, *(tasks.receive_nowait() for _ in range(tasks.statistics().current_buffer_used))]
+                waiting, events = [first], len(first.places)
+                while events < _ENOUGH_EVENTS and tasks.statistics().current_buffer_used:
+                    waiting.append(tasks.receive_nowait())
+                    events += len(waiting[-1].places)
                 for _, alike in groupby(waiting, lambda task: task.company):
                     await classifier.do(list(alike))
             del first, waiting, alike  # they hold the epochs' posts

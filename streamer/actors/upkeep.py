@@ -11,6 +11,7 @@ from streamer.events import Expired
 from streamer.model.events import Delete, Expire, Rejudge
 from streamer.sources import Delivery
 from streamer.store import Store
+from streamer.text import DAY
 
 log = structlog.get_logger()
 in_thread = trio.to_thread.run_sync
@@ -18,8 +19,7 @@ in_thread = trio.to_thread.run_sync
 _INBOX_SECONDS = 0.1
 _RETRY_SECONDS = 1
 _TIDY_SECONDS = 30
-_DAY = 86_400
-_BELIEVED_JUMP, _CATCHING_UP = 2 * _DAY, 24
+_BELIEVED_JUMP, _CATCHING_UP = 2 * DAY, 24
 
 
 async def empty_inbox(store: Store, commit: Callable[[Delivery], Awaitable[None]]) -> None:
@@ -47,15 +47,15 @@ async def expire(store: Store, engine: Engine, keep_days: float) -> None:
     known, checked, warned, erased = known or time.time(), trio.current_time(), False, 0.0
     while True:
         if (ahead := time.time() - known) > _BELIEVED_JUMP and not warned:
-            log.warning("the clock is far ahead of the last run; old posts expire gradually", days=round(ahead / _DAY))
+            log.warning("the clock is far ahead of the last run; old posts expire gradually", days=round(ahead / DAY))
         passed, checked, warned = trio.current_time() - checked, trio.current_time(), ahead > _BELIEVED_JUMP
         known += passed * _CATCHING_UP if warned else ahead
         await in_thread(store.set_note, "time", known)
         while due := await in_thread(store.journal.to_erase, erased, known):
             await engine.commit(Delivery(commands=[(company, Delete(key)) for company, key in due]))
             await engine.count(Expired(len(due)))
-        erased = known - _DAY
-        await in_thread(store.uploads.expire, before := known - keep_days * _DAY)
+        erased = known - DAY
+        await in_thread(store.uploads.expire, before := known - keep_days * DAY)
         if old := await in_thread(store.journal.expiring, before):
             await engine.commit(Delivery(commands=[(company, Expire(key)) for company, key in old]))
             await in_thread(store.journal.prune, before)

@@ -37,6 +37,9 @@ from streamer.types import Method, Post
 if TYPE_CHECKING:
     from streamer.web import Listener
 
+_MUCH_TO_READ = 2_000_000
+"""Bytes from which it pays to start a process on each core before the labels are learned."""
+
 
 def replay(
     files: Annotated[list[Path], Parameter(name="FILE", allow_leading_hyphen=True)],
@@ -152,9 +155,10 @@ def replay(
             posts = posts_of(rows, router, labelled, output.expect)
             await replay_posts(posts, pipeline.inbox, rate, pipe=any(each.is_pipe for each in sources))
 
-        stopped_by = trio.run(
-            partial(_run, store, recipe, play, show, finish, listener, teacher, keep=bool(state or listen))
-        )
+        size = sum(each.path.stat().st_size for each in sources if not each.is_pipe)
+        much = len(router.companies) > 1 and not company and size > _MUCH_TO_READ
+        run = partial(_run, store, recipe, play, show, finish, listener, teacher)
+        stopped_by = trio.run(partial(run, keep=bool(state or listen), much_to_do=much))
     return 128 + stopped_by if stopped_by else 1 if problems.count or summary.delayed else 0
 
 
@@ -175,13 +179,16 @@ async def _run(
     teacher: Consultant | None,
     *,
     keep: bool,
+    much_to_do: bool,
 ) -> int:
     """Returns the signal that stopped it before the end of its files, or else 0."""
     stop, signals, journal = trio.Event(), list[int](), store.journal if keep else MemoryJournal()
     async with trio.open_nursery() as background:
         await background.start(watch_signals, stop, signals)
         async with (
-            open_pipeline(journal, recipe, store.watchlist(), show=show, teacher=teacher) as pipeline,
+            open_pipeline(
+                journal, recipe, store.watchlist(), show=show, teacher=teacher, much_to_do=much_to_do
+            ) as pipeline,
             trio.open_nursery() as inbox,
         ):
             await empty_inbox(store, pipeline.commit)

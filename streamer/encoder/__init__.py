@@ -1,4 +1,4 @@
-"""The verifier: a small encoder that reads which sense a name has in a post."""
+"""The screener and the verifier: two small encoders that read which sense a name has in a post."""
 
 import os
 
@@ -6,6 +6,6 @@ import os
 os.environ["ORT_DISABLE_TELEMETRY"] = "1"
 
 from streamer.encoder.base import REPOSITORY
-from streamer.encoder.runtime import Encoder
+from streamer.encoder.encoder import Encoder
 
 __all__ = ["REPOSITORY", "Encoder"]

@@ -2,15 +2,14 @@
 
 import hashlib
 from pathlib import Path
+from typing import NamedTuple
 
 from streamer.errors import EncoderError
 
 REPOSITORY = "intfloat/e5-small-v2"
 REVISION = "ffb93f3bd4047442299a41ebb6fa998a38507c52"
 TOKENIZER, WEIGHTS = "tokenizer.json", "model.safetensors"
-WIDTH, HEADS = 384, 12
-LAYERS = 6
-"""Of its twelve. The others double the time and add no accuracy."""
+WIDTH = 384
 LINEAR_PARTS = {
     "attend": ("attention.self.query", "attention.self.key", "attention.self.value"),
     "mix": ("attention.output.dense",),
@@ -26,6 +25,19 @@ _SHA256 = {
 _OTHERWISE = "name a folder that holds the model with --encoder, or use --method active, which needs no download"
 
 
+class Shape(NamedTuple):
+    name: str
+    width: int
+    heads: int
+    layers: int
+
+
+VERIFIER = Shape("verifier", WIDTH, 12, 6)
+"""The first six of the base's twelve layers. The others double the time and add no accuracy."""
+SCREENER = Shape("screener", 128, 4, 3)
+"""It takes only the words' embeddings from the base."""
+
+
 def base_file(name: str, folder: Path | None = None) -> Path:
     """From the folder, or else from the model hub's cache, which downloads it the first time."""
     path = folder / name if folder else _from_hub(name)
@@ -38,9 +50,11 @@ def base_file(name: str, folder: Path | None = None) -> Path:
 
 
 def _from_hub(name: str) -> Path:
-    from huggingface_hub import hf_hub_download
+    """Asked to download a file that it already has, the client would still call the hub about its telemetry."""
+    from huggingface_hub import hf_hub_download, try_to_load_from_cache
 
     try:
-        return Path(hf_hub_download(REPOSITORY, name, revision=REVISION))
+        cached = try_to_load_from_cache(REPOSITORY, name, revision=REVISION)
+        return Path(cached if isinstance(cached, str) else hf_hub_download(REPOSITORY, name, revision=REVISION))
     except Exception as error:  # the hub's client lets through those of whichever HTTP library it uses
         raise EncoderError(f"cannot download {REPOSITORY} ({type(error).__name__}): {_OTHERWISE}") from error

@@ -27,7 +27,7 @@ METHODS = {
     "basic": "Keywords, weighed by labels",
     "relatedness": "The majority class",
     "active": "Keywords, labels and the stream",
-    "semantic": "The verifier, labels and the stream",
+    "semantic": "The networks, labels and the stream",
     "teacher": "The last method with a teacher, for the first seed",
 }
 _NAMED = 5
@@ -121,7 +121,7 @@ def _notes(cases: Sequence[Case], plan: Plan, homepages: int) -> Iterator[str]:
         yield f"Only {homepages} of the companies have homepage keywords. For the rest, BP1 is BP2 and BPRA2 is BPRA1."
     if plan.semantic:
         yield (
-            "The verifier of `semantic` was trained on two thirds of the companies of WePS-3 and RepLab 2013. "
+            "The networks of `semantic` were trained on two thirds of the companies of WePS-3 and RepLab 2013. "
             "On those companies its figures are flattered."
         )
     if not (streamed := [case for case in run if case.stream]):

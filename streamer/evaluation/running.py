@@ -20,6 +20,7 @@ from streamer.evaluation.diagnosis import Diagnosis, diagnose
 from streamer.evaluation.factory import Factory
 from streamer.evaluation.scores import Scores, averaged
 from streamer.evaluation.trials import Plan, Trial
+from streamer.machine import cores
 from streamer.model import Watchlist
 from streamer.model.semantic.verifier import Verifier
 from streamer.teacher import Consultant
@@ -52,7 +53,7 @@ def run_cases(cases: Sequence[Case], plan: Plan, advance: Callable[[float], None
     """`advance` is told of work as it gets done, in the units of `Case.size`."""
     _encoder(plan)  # a download, or its failure, happens once and here
     total = sum(case.size for case in cases)
-    workers = min(os.cpu_count() or 1, _MOST_WORKERS, len(cases), total // _POSTS_FOR_A_WORKER)
+    workers = min(cores(), _MOST_WORKERS, len(cases), total // _POSTS_FOR_A_WORKER)
     if workers < 2:
         return [_run(case, plan, advance) for case in cases]
     # Not forked, since the encoder's threads would not survive it.

@@ -16,10 +16,10 @@ from streamer.model.memory import Memory, Taught
 from streamer.model.paper import Active, Basic, Relatedness
 from streamer.model.profile import basic_profile
 from streamer.model.reading import AUTHOR, Reader, Reading
-from streamer.model.scoring import Opinion, Scorer, advised, ruled
+from streamer.model.scoring import NO_TEXT, Opinion, Scorer, advised, ruled
 from streamer.model.selection import measures_accuracy
 from streamer.model.semantic.scorer import Semantic, example_of
-from streamer.model.semantic.verifier import Usage, Verifier, description_of
+from streamer.model.semantic.verifier import Tier, Usage, Verifier, description_of
 from streamer.model.trust import Tally
 from streamer.text import handle_of
 from streamer.types import Company, Evidence, Label, Method, Post, Verdict
@@ -152,6 +152,9 @@ class Classifier:
     def _ruled(self, readings: Sequence[Reading], opinions: list[Opinion], advice: Advised) -> list[Opinion]:
         """A rule on the author comes before the teacher, who comes before the model."""
         tally = self.memory.tally
+        for row, reading in enumerate(readings):
+            if not (reading.name or reading.place or reading.post.links or reading.post.said.strip()):
+                opinions[row] = NO_TEXT
         for row, reading in enumerate(readings if advice and tally.weight else ()):
             if (said := advice.get(reading.post.key)) and said.teacher == tally.teacher and said.related is not None:
                 opinions[row] = advised(said, tally.checks.agreement, opinions[row].votes)
@@ -178,7 +181,7 @@ class Classifier:
         readings = [self.reader.read(label.post) for label in given]
         changes = [(label, reading.terms, 1) for label, reading in zip(given, readings, strict=True)]
         examples = {each.key: each for each in taught.examples}
-        new = map(example_of, given, readings, self.usages(readings))
+        new = map(example_of, given, readings, *(self.usages(tier, readings) for tier in Tier))
         for label in labels:
             if old := label.replaces:
                 changes.append((old, terms := self.reader.read(old.post).terms, -1))
@@ -187,10 +190,10 @@ class Classifier:
                 examples[example.key] = example
         return taught.count(changes, condensed(list(examples.values()), most))
 
-    def usages(self, readings: Sequence[Reading]) -> list[Usage]:
+    def usages(self, tier: Tier, readings: Sequence[Reading]) -> list[Usage]:
         """Empty for a method that has no verifier."""
         verifier = self.recipe.verifier if self.recipe.method == "semantic" else None
-        return verifier.read(description_of(self.company), readings) if verifier and readings else []
+        return verifier.read(tier, description_of(self.company), readings) if verifier and readings else []
 
     def forget(self, posts: Sequence[Post], labels: Sequence[Label] = (), answers: Sequence[Label] = ()) -> None:
         """Drop all that could give away the text of these posts of the stream, labels and answers of the teacher."""
@@ -208,14 +211,14 @@ class Classifier:
 
     def _scorer_for(self, memory: Memory, slot: int) -> Scorer:
         if not ((kept := self._scorers.get(slot)) and kept[0].scores_as(memory)):
-            kept = self._scorers[slot] = memory, self._fit(memory)
+            kept = self._scorers[slot] = memory, self._fit(memory, kept[1] if kept else None)
         return kept[1]
 
-    def _fit(self, memory: Memory) -> Scorer:
+    def _fit(self, memory: Memory, last: Scorer | None) -> Scorer:
         if self.recipe.method != "semantic":
             return _PAPER_METHODS[self.recipe.method](self.basic, memory)
         assert self.recipe.verifier, "the semantic method needs a verifier"
-        return Semantic(self.recipe.verifier, description_of(self.company), self.basic, memory)
+        return Semantic(self.recipe.verifier, description_of(self.company), self.basic, memory, last)
 
     def statistics(self) -> Statistics:
         memory, scorer = self.memory, self.scorer

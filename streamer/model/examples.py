@@ -25,9 +25,9 @@ class Example(Struct, frozen=True, array_like=True):
     key: str
     quote: str
     related: bool
-    log_odds: float
-    """The verifier's."""
-    vector: Array
+    log_odds: tuple[float, ...]
+    vectors: tuple[Array, ...]
+    """Both by tier: the screener's, and the verifier's."""
     terms: dict[str, float]
     origin: Origin
     labels: float = 1
@@ -62,7 +62,7 @@ def condensed(examples: Sequence[Example], most: int) -> tuple[Example, ...]:
     if len(examples) <= most:
         return tuple(examples)
     kept = dict(enumerate(examples))
-    vectors = np.array([each.vector for each in examples], np.float32)
+    vectors = np.array([each.vectors[-1] for each in examples], np.float32)
     sizes = np.array([each.labels for each in examples])
     kinds = np.array([each.related for each in examples])
     products = vectors @ vectors.T
@@ -84,13 +84,13 @@ def _merged(older: Example, newer: Example) -> Example:
     terms = {
         term: old * older.terms.get(term, 0) + new * newer.terms.get(term, 0) for term in newer.terms | older.terms
     }
-    vector = old * older.vector.astype(np.float32) + new * newer.vector
+    vectors = (old * a.astype(np.float32) + new * b for a, b in zip(older.vectors, newer.vectors, strict=True))
     return Example(
         newer.key,
         newer.quote,
         newer.related,
-        old * older.log_odds + new * newer.log_odds,
-        (vector / np.linalg.norm(vector)).astype(np.float16),
+        tuple(old * a + new * b for a, b in zip(older.log_odds, newer.log_odds, strict=True)),
+        tuple((each / np.linalg.norm(each)).astype(np.float16) for each in vectors),
         dict(sorted(terms.items(), key=lambda item: -item[1])[:_MOST_TERMS]),
         newer.origin,
         labels,

@@ -18,7 +18,7 @@ from streamer.model.trust import Tally
 from streamer.types import Company
 
 _RELEARNED, _VERIFIED_AGAIN = 400, 128
-"""Posts that a rebuilt model learns from. Fewer where the verifier must read them, so that an edit is quick."""
+"""Posts that a rebuilt model learns from. Fewer where the networks must read them, so that an edit is quick."""
 _ANSWERS_RELEARNED = 1000
 
 

@@ -10,6 +10,7 @@ from msgspec import Struct
 from streamer.model.classifier import NO_ADVICE, Advised, Classifier
 from streamer.model.odds import Array
 from streamer.model.reading import is_word
+from streamer.model.semantic.verifier import Tier
 from streamer.types import Origin, Post, Verdict
 
 ONE_IN = 5
@@ -71,7 +72,7 @@ def followers(classifier: Classifier, posts: Sequence[Post], chances: Sequence[f
 def _vectors(classifier: Classifier, posts: Sequence[Post]) -> Array:
     """Of length one: the verifier's where there is one, and hashed words otherwise."""
     readings = [classifier.reader.read(post) for post in posts]
-    if usages := classifier.usages(readings):
+    if usages := classifier.usages(Tier.VERIFIER, readings):
         return np.array([usage.vector for usage in usages], float)
     words = np.zeros((len(posts), _HASHED_WORDS))
     for row, reading in enumerate(readings):

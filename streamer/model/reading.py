@@ -97,7 +97,7 @@ class Reader:
         return OWN_SITE if self._site and self._site.match(link.strip()) else LINK + host_of(link)[:100]
 
     def _without_banned(self, text: str) -> str:
-        """Taken out of the text itself, since the verifier reads that."""
+        """Taken out of the text itself, since the networks read that."""
         for run in self._banned_runs:
             text = text.replace(run, " ")
         words = [(word, list(terms_of(word[0]))) for word in _WORD.finditer(text)]

@@ -1,6 +1,8 @@
 """What every method returns, and the parts that they share."""
 
 from collections.abc import Sequence
+from itertools import compress
+from operator import itemgetter
 from typing import Protocol
 
 from msgspec import Struct
@@ -14,7 +16,9 @@ from streamer.types import CERTAIN, Evidence
 Reason = tuple[float, str, str, str]
 """The weight, kind and text of one piece of evidence, and the term that it is about if any."""
 
-_SHOWN = 8
+_SHOWN, _LEAST_SHOWN, _FEWEST_SHOWN = 8, 0.1, 3
+"""So many reasons are listed, if they weigh so much. If none does, a few are listed all the same."""
+_WEIGHT = itemgetter(0)
 _LEAST_ADVISED = 1
 """The log-odds that the teacher's side has at the least, however sure streamer was of the other."""
 
@@ -25,6 +29,10 @@ class Opinion(Struct, frozen=True, gc=False):
     guess: float | None
     """The probability to learn from, if any."""
     votes: tuple[float, float]
+
+
+NO_TEXT = Opinion(0.0, (Evidence("other", "the row has no text", -CERTAIN),), None, (0, 0))
+"""For a sheet's row of totals, say, which must not count as a mention."""
 
 
 class Scorer(Protocol):
@@ -49,14 +57,17 @@ def conclude(reasons: list[Reason], context: Sequence[Evidence] = ()) -> tuple[f
 
     The strongest reasons on the verdict's side come first, then those against it, and then the `context`.
     """
-    reasons.sort(key=lambda reason: -abs(reason[0]))
-    related = sum([reason[0] for reason in reasons] + [each.weight for each in context]) >= 0
-    strongest = sorted(reasons[:_SHOWN], key=lambda reason: (reason[0] > 0) != related)
-    evidence = [Evidence(kind, shown(term, text), round(weight * 100) / 100) for weight, kind, text, term in strongest]
+    total = sum(map(_WEIGHT, reasons))
+    strong = [each for each in reasons if not -_LEAST_SHOWN < each[0] < _LEAST_SHOWN]
+    strong = sorted(strong or reasons, key=lambda reason: -abs(reason[0]))[: _SHOWN if strong else _FEWEST_SHOWN]
+    related = total + sum([each.weight for each in context]) >= 0
+    strong = [each for each in strong if (each[0] > 0) == related] + [e for e in strong if (e[0] > 0) != related]
+    evidence = [Evidence(kind, shown(term, text), round(weight * 100) / 100) for weight, kind, text, term in strong]
     evidence += [Evidence(each.kind, each.text, round(each.weight * 100) / 100, each.key) for each in context]
-    if len(reasons) > _SHOWN:
-        evidence.append(Evidence("other", "weaker evidence", round(sum([each[0] for each in reasons[_SHOWN:]]), 2)))
-    return round(sigmoid(sum([each.weight for each in evidence])), 4), tuple([each for each in evidence if each.weight])
+    if len(reasons) > len(strong):
+        evidence.append(Evidence("other", "weaker evidence", round((total - sum(map(_WEIGHT, strong))) * 100) / 100))
+    weights = [each.weight for each in evidence]
+    return round(sigmoid(sum(weights)) * 10_000) / 10_000, tuple(compress(evidence, weights))
 
 
 def ruled(author: str, *, accepted: bool) -> Opinion:

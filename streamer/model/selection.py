@@ -31,7 +31,7 @@ def reach(origins: Sequence[Origin], labels: Array, log_odds: Array, truth: Arra
     the stream does. Each post stands for so many `labels`.
     """
     reaches = np.ones(len(origins))
-    for origin in _PICKED:
+    for origin in filter(origins.__contains__, _PICKED):
         weights = labels * (rows := np.array(origins, str) == origin)
         expected = (weights @ sigmoids(-np.abs(log_odds)) + 0.2) / (weights.sum() + 1)
         disputes = _gap(weights, (log_odds > 0) != truth, expected) / _FAIR_DISPUTES

@@ -3,9 +3,7 @@
 import math
 
 from streamer.errors import InputError
-from streamer.text import date_in, is_ambiguous, seconds_of
-
-DAY = 86_400
+from streamer.text import DAY, date_in, is_ambiguous, seconds_of
 
 
 def period(since: str, until: str) -> tuple[float, float]:

@@ -10,10 +10,9 @@ from msgspec import Struct
 from numpy.typing import NDArray
 
 from streamer.identity import copy_key
-from streamer.service.periods import DAY
 from streamer.service.service import Service
 from streamer.service.standing import Standing, standing
-from streamer.text import URL, handle_of, host_of, plain, targets_of, terms_of
+from streamer.text import DAY, URL, handle_of, host_of, plain, targets_of, terms_of
 from streamer.types import Company, Post
 
 _STEPS = (3600, DAY, 7 * DAY, 30 * DAY, 365 * DAY)

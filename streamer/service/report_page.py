@@ -7,9 +7,8 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from markupsafe import Markup
 
 from streamer.charts import Series, chart, stylesheet
-from streamer.service.periods import DAY
 from streamer.service.report import Report
-from streamer.text import counted
+from streamer.text import DAY, counted
 
 POLICY = "default-src 'none'; style-src 'unsafe-inline'"
 _LABEL_LETTERS = 48

@@ -71,8 +71,11 @@ class Service:
     def label(self, given: Sequence[Label]) -> int:
         """Says how many of them changed anything, so that the same file can be given twice."""
         new = len(labels.unknown(given, self.store.journal))
-        self.send([(label.company, Teach(label)) for label in labels.last_answers(given)])
+        self.teach(given)
         return new
+
+    def teach(self, given: Sequence[Label]) -> None:
+        self.send([(label.company, Teach(label)) for label in labels.last_answers(given)])
 
     def answer(self, answers: Sequence[tuple[str, str, bool | None]]) -> list[Verdict]:
         """Label stored posts, each named by its company and key: all of them or none. Returns their verdicts."""

@@ -10,11 +10,10 @@ from msgspec import Struct
 from streamer.model import Statistics
 from streamer.model.estimate import Estimate
 from streamer.model.trust import Tally
-from streamer.service.periods import DAY
 from streamer.service.service import Service
 from streamer.store import Selection, Store
 from streamer.store.browsing import DAYS
-from streamer.text import plain
+from streamer.text import DAY, plain
 from streamer.types import Company
 
 ENOUGH_LABELS, GOOD_ENOUGH = 20, 0.85

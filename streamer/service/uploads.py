@@ -119,7 +119,7 @@ def run(service: Service, upload: Upload, is_stopped: Callable[[], bool]) -> Non
             news = changes(some := labels[start : start + _LABELS_AT_ONCE], service.store.journal)
             noted = [(each.company, key, each.related, was) for each, posts in news for key, was in posts.items()]
             service.store.uploads.note_labels(upload.id, noted)
-            service.label(some)
+            service.teach(some)
             upload.labels = start + len(some)
             service.store.uploads.save(upload)
         for batch in _judged(service, upload, _posts(service, file, problems)):
@@ -161,7 +161,7 @@ def _take_back_labels(service: Service, upload: Upload) -> None:
     noted = service.store.uploads.labels(upload.id)
     taught = (Label(company, Post("", key=key), related) for company, key, related, _ in noted)
     changed = {(label.company, label.post.key) for label in unknown(taught, service.store.journal)}
-    service.label(
+    service.teach(
         [Label(company, Post("", key=key), was) for company, key, _, was in noted if (company, key) not in changed]
     )
     service.store.uploads.forget_labels(upload.id)

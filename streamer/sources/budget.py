@@ -9,7 +9,8 @@ from collections.abc import Collection
 
 from msgspec import Struct
 
-DAY = 86_400
+from streamer.text import DAY
+
 SMALLEST_PAGE = 10
 
 _BURSTS_A_DAY = 12

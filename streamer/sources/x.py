@@ -17,8 +17,9 @@ from streamer.formats.services.x import OLD_CODES, Page
 from streamer.http import Refused, Service, Unreachable, explained, open_service, secret
 from streamer.identity import erasure_tag
 from streamer.sources.base import Outlet
-from streamer.sources.budget import DAY, SMALLEST_PAGE, Budget, Spending
+from streamer.sources.budget import SMALLEST_PAGE, Budget, Spending
 from streamer.sources.polling import PolledSource, Round, languages, readable, terms
+from streamer.text import DAY
 from streamer.types import Company
 
 log = structlog.get_logger()

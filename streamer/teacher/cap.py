@@ -7,9 +7,9 @@ from collections.abc import Collection
 from msgspec import Struct
 
 from streamer.store import Store
+from streamer.text import DAY
 
 _NOTE = "teacher calls"
-_DAY = 86_400
 
 
 class _Spent(Struct):
@@ -31,7 +31,7 @@ class Cap:
     def take(self, company: str, wanted: int) -> int:
         """Says how many calls may be made."""
         with self._lock:
-            if self._store and (today := int(time.time() // _DAY)) > self._spent.day:
+            if self._store and (today := int(time.time() // DAY)) > self._spent.day:
                 self._spent = _Spent(today)
             calls, part = self._spent.calls, self._most // (2 * max(1, len(self.companies)))
             kept = sum(max(0, part - calls.get(other, 0)) for other in self.companies if other != company)

@@ -1,6 +1,6 @@
 """Words, names, links and dates in a post. Depends on nothing else in the package."""
 
-from streamer.text.dates import date_in, has_day_first, is_ambiguous, seconds_of
+from streamer.text.dates import DAY, date_in, has_day_first, is_ambiguous, seconds_of
 from streamer.text.endings import short_name
 from streamer.text.language import language_of
 from streamer.text.links import target_of, targets_of, with_targets
@@ -11,6 +11,7 @@ from streamer.text.stop_words import STOP_WORDS
 from streamer.text.words import Terms, phrase_terms, terms_of
 
 __all__ = [
+    "DAY",
     "STOP_WORDS",
     "UNSPACED",
     "URL",

@@ -7,6 +7,9 @@ from functools import lru_cache
 
 from streamer.text.spelling import plain
 
+DAY = 86_400
+"""In seconds."""
+
 _NUMBER = re.compile(r"\d{5}(?:[.,]\d+)?|\d{9,19}(?:\.\d+)?")
 _TIME = re.compile(
     r"(?:T|\b)(\d\d?):(\d\d)(?::(\d\d)(?:[.,]\d+)?)?\s*(?:([ap])\.?m\b\.?)?\s*"
@@ -68,7 +71,7 @@ def has_day_first(text: str) -> bool | None:
 def _from_number(number: float) -> datetime:
     """A spreadsheet's count of days, or Unix time in seconds or any finer unit."""
     if number < 100_000:
-        return _SPREADSHEET_START + timedelta(seconds=round(number * 86_400))
+        return _SPREADSHEET_START + timedelta(seconds=round(number * DAY))
     while number > 1e11:
         number /= 1000
     return _EPOCH + timedelta(seconds=int(number))

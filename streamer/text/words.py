@@ -5,6 +5,7 @@ from itertools import compress, pairwise
 
 from Stemmer import Stemmer
 
+from streamer.text.cache import WordCache
 from streamer.text.spelling import UNSPACED, URL, plain
 from streamer.text.stop_words import STOP_WORDS
 
@@ -20,7 +21,6 @@ _WORD = re.compile(rf"{_LETTERS}(?:['&]{_LETTERS})*+")
 _ASCII_WORD = re.compile(r"[0-9_a-z]++(?:['&][0-9_a-z]++)*+")
 """The same, and twice as fast."""
 _LONGEST_WORD = 40
-_MOST_STEMS = 100_000
 _PORTER = Stemmer("english", 0)
 """Porter's revision of his stemmer, which no longer takes "news" for "new". nltk's can take a second to import."""
 
@@ -55,22 +55,12 @@ def _character_pairs(run: re.Match[str]) -> str:
     return f" {' '.join(run[0][i : i + 2] for i in range(len(run[0]) - 1))} "
 
 
-class _Stems(dict[str, str]):
-    """A cache that costs half of what `lru_cache` does for each word."""
-
-    def __missing__(self, word: str) -> str:
-        if len(self) >= _MOST_STEMS:
-            self.clear()
-        stem = self[word] = _stem(word)
-        return stem
-
-
-_STEMS = _Stems()
-
-
 def _stem(word: str) -> str:
     """Empty for a stop word, and for one character, which is also what is left of an emoticon."""
     word = word.removesuffix("'s")
     if word in STOP_WORDS or not 1 < len(word) <= _LONGEST_WORD:
         return ""
     return _PORTER.stemWord(word) if word.isalpha() else word
+
+
+_STEMS = WordCache(_stem)

@@ -6,8 +6,8 @@ from functools import lru_cache
 from markupsafe import Markup
 
 from streamer.charts import chart
-from streamer.service.periods import DAY
 from streamer.service.standing import Volume
+from streamer.text import DAY
 from streamer.types import Evidence, Verdict
 
 _UNITS = ((365 * DAY, "year"), (DAY, "day"), (3600, "hour"), (60, "minute"), (1, "second"))

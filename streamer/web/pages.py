@@ -8,9 +8,10 @@ from starlette.responses import HTMLResponse, Response
 from starlette.routing import Route
 
 from streamer.service import report_page
-from streamer.service.periods import DAY, period
+from streamer.service.periods import period
 from streamer.service.report import report as gather
 from streamer.service.standing import standings, teacher_of, volume
+from streamer.text import DAY
 from streamer.types import Company
 from streamer.web import requests
 from streamer.web.backend import backend_of

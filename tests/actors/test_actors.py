@@ -87,7 +87,7 @@ async def test_a_classifier_that_was_put_to_sleep_goes_on_from_the_store(tmp_pat
 
 async def test_companies_move_to_processes_under_load_and_give_the_same_verdicts(tmp_path, monkeypatch, encoder):
     monkeypatch.setattr(hosts, "_BEHIND_SECONDS", -1)
-    monkeypatch.setattr(hosts, "_cores", lambda: 2)
+    monkeypatch.setattr(hosts, "cores", lambda: 2)
     monkeypatch.setattr(hosts._Process, "call", moved := counting(hosts._Process.call))
     stream, posts, recipe = Stream(), [], Recipe("semantic", encoder)
     async with actors(tmp_path, [APPLE, ORANGE], recipe) as played:
@@ -117,7 +117,7 @@ async def test_a_process_that_is_killed_ends_the_run_with_one_line(tmp_path, mon
         return process
 
     monkeypatch.setattr(hosts, "_BEHIND_SECONDS", -1)
-    monkeypatch.setattr(hosts, "_cores", lambda: 2)
+    monkeypatch.setattr(hosts, "cores", lambda: 2)
     monkeypatch.setattr(hosts, "_open_process", killed)
 
     async def play():

@@ -201,3 +201,12 @@ def test_every_row_gets_its_verdict_and_a_post_is_stored_once(companies, tmp_pat
     with (tmp_path / "out.csv").open(encoding="utf-8-sig") as file:
         assert [row["related"] for row in csv.DictReader(file)] == ["FALSE", "", "FALSE", "TRUE"] * 2
     assert len(read_lines(streamer("export", "--state", tmp_path / "state").stdout)) == 2
+
+
+@pytest.mark.parametrize("method", ["basic", "active", "semantic"])
+def test_a_row_of_totals_is_no_mention(tmp_path, companies, encoder, method):
+    (sheet := tmp_path / "posts.csv").write_text("author,text,likes\nann,Apple ships a new iPhone,4\nTotal,,4\n")
+    done = streamer("replay", sheet, "--companies", companies, "--company", "apple", "--method", method)
+    post, totals = read_lines(done.stdout)
+    assert (post["related"], totals["related"]) == (True, False)
+    assert totals["evidence"][0]["text"] == "the row has no text"

@@ -1,6 +1,7 @@
-"""Getting the verifier's base, running it, and training it."""
+"""Getting the base, running the screener and the verifier, and training them."""
 
 import importlib.util
+import socket
 import subprocess
 import sys
 
@@ -10,8 +11,9 @@ from conftest import ROOT, need, read_lines, streamer, write_lines
 
 from streamer.encoder import Encoder
 from streamer.encoder.base import TOKENIZER, WEIGHTS, base_file
-from streamer.encoder.runtime import FITTED
+from streamer.encoder.encoder import FITTED
 from streamer.model.reading import Reader
+from streamer.model.semantic.verifier import Tier
 from streamer.types import Company, Post
 
 DEMO = [ROOT / "config/demo-posts.jsonl", "--companies", ROOT / "config/demo-companies.toml"]
@@ -75,26 +77,46 @@ def test_judging_needs_no_pytorch(encoder):
     assert python("-c", script) == "False\n"
 
 
-def test_a_posts_result_does_not_depend_on_its_batch(encoder):
+def test_once_it_has_the_base_it_never_calls_the_hub(encoder, tmp_path):
+    with socket.create_server(("127.0.0.1", 0)) as hub:
+        address = f"http://127.0.0.1:{hub.getsockname()[1]}"
+        cache = str(base_file(WEIGHTS).parents[3])
+        homes = {"HF_HOME": str(tmp_path), "HF_HUB_CACHE": cache, "HF_HUB_DISABLE_TELEMETRY": "0"}
+        streamer("replay", *DEMO, env=homes | {"HF_ENDPOINT": address, "HF_HUB_OFFLINE": "0", "NO_PROXY": "*"})
+        hub.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            hub.accept()
+
+
+def test_the_screener_mostly_answers_as_the_verifier_does(encoder):
+    screened, verified = (np.array([each.log_odds for each in encoder.read(tier, APPLE, READINGS)]) for tier in Tier)
+    assert np.corrcoef(screened, verified)[0, 1] > 0.8
+    assert np.mean((screened * verified > 0)[np.abs(screened) > 3]) > 0.97
+
+
+@pytest.mark.parametrize("tier", Tier)
+def test_a_posts_result_does_not_depend_on_its_batch(encoder, tier):
     alone = Encoder()
-    for together, reading in zip(encoder.read(APPLE, READINGS), READINGS, strict=True):
-        (single,) = alone.read(APPLE, [reading])
+    for together, reading in zip(encoder.read(tier, APPLE, READINGS), READINGS, strict=True):
+        (single,) = alone.read(tier, APPLE, [reading])
         assert (single.log_odds, single.words) == (together.log_odds, together.words)
         assert (single.vector == together.vector).all()
 
 
-def test_the_runtime_agrees_with_the_training_code(encoder, torch):
+@pytest.mark.parametrize("tier", Tier)
+def test_the_runtime_agrees_with_the_training_code(encoder, torch, tier):
     from safetensors.torch import load_file
 
     from training.batches import Group
-    from training.network import Network
+    from training.network import Screener, Verifier
 
-    network = Network(base_file(WEIGHTS))
-    assert network.load_state_dict(load_file(FITTED), strict=False).missing_keys == []
+    network = (Screener, Verifier)[tier](base_file(WEIGHTS))
+    fitted = load_file(FITTED / f"{network.shape.name}.safetensors")
+    assert network.load_state_dict(fitted, strict=False).missing_keys == []
     passages = [encoder.vocabulary.post(each.before, each.name, each.after) for each in READINGS[:60]]
     groups = [Group(encoder.vocabulary.description(APPLE), passages[at : at + 3], []) for at in range(0, 60, 3)]
     trained = network(groups).log_odds.detach().numpy()
-    shipped = np.array([usage.log_odds for usage in encoder.usages(APPLE, passages)])
+    shipped = np.array([usage.log_odds for usage in encoder.read(tier, APPLE, READINGS[:60])])
     assert np.abs(trained - shipped).mean() < 0.25  # rounding to 8 bits
     assert np.corrcoef(trained, shipped)[0, 1] > 0.995
 
@@ -104,7 +126,9 @@ def test_training_is_seeded_leaves_held_out_companies_alone_and_gives_weights_th
     rows = [post | {"company": company} for post in POSTS[:20] for company in ("apple", "jaguar")]
     write_lines(tmp_path / "posts.jsonl", rows)
     for name in ("first", "second"):
-        options = "--steps", 3, "--measured", 4, "--out", tmp_path / name, "--checkpoint", tmp_path / "checkpoint"
-        assert f"{tmp_path}: 1 companies" in python("-m", "training", tmp_path, *options)
-    assert (tmp_path / "first").read_bytes() == (tmp_path / "second").read_bytes()
-    assert np.isfinite(Encoder(fitted=tmp_path / "first").read(APPLE, READINGS[:1])[0].log_odds)
+        (out := tmp_path / name).mkdir()
+        for network in ("verifier", "screener"):
+            options = "--steps", 2, "--measured", 4, "--out", out, "--checkpoints", tmp_path
+            assert f"{tmp_path}: 1 companies" in python("-m", "training", network, tmp_path, *options)
+    assert all(file.read_bytes() == (out / file.name).read_bytes() for file in (tmp_path / "first").iterdir())
+    assert all(np.isfinite(Encoder(fitted=out).read(tier, APPLE, READINGS[:1])[0].log_odds) for tier in Tier)

@@ -12,6 +12,7 @@ from streams import Stream
 from streamer.formats import read_companies
 from streamer.model import Classifier, Recipe, Router
 from streamer.model.parts import changed_parts
+from streamer.model.semantic.verifier import Tier
 from streamer.types import Company, Gathered, Label, Post
 
 COMPANIES = {company.id: company for company in read_companies(ROOT / "config/demo-companies.toml")}
@@ -128,6 +129,31 @@ def test_the_first_reason_is_a_word_of_the_post_that_the_verdict_leans_on(semant
     assert fmean(falls) > 0.4
 
 
+class Counting:
+    """The real encoder, noting the posts that reach the verifier."""
+
+    def __init__(self, encoder):
+        self.encoder, self.version, self.verified = encoder, encoder.version, []
+
+    def read(self, tier, description, readings):
+        self.verified += [each.post.text for each in readings if tier == Tier.VERIFIER]
+        return self.encoder.read(tier, description, readings)
+
+
+def test_only_posts_in_doubt_reach_the_verifier_and_fewer_once_there_are_labels(encoder):
+    classifier, posts = Classifier(APPLE, Recipe("semantic", counting := Counting(encoder))), demo_posts("apple")
+
+    def verified():
+        counting.verified.clear()
+        verdicts = classifier.judge(posts[40:])
+        assert accuracy([each for each in verdicts if each.post.text not in counting.verified]) > 0.95
+        return len(counting.verified) / len(verdicts)
+
+    before = verified()
+    classifier.teach([replace(label, origin="random") for label in given(posts[:40])])
+    assert 0 < verified() < before < 0.7
+
+
 def test_the_words_tier_takes_over_familiar_posts_but_never_one_of_another_kind(semantic):
     classifier, stream = semantic(APPLE), Stream()
     verdicts = classifier.follow(
@@ -137,11 +163,14 @@ def test_the_words_tier_takes_over_familiar_posts_but_never_one_of_another_kind(
     assert not any(taken[:12])
     assert 0.7 < fmean(taken[200:]) < 1
     assert all(each.related for each in verdicts[200:])
+    again = classifier.judge([verdicts[0].post])[0]
+    first, last = (sum(each.weight for each in verdict.evidence) for verdict in (verdicts[0], again))
+    assert 0.5 < last - first < 0.66  # all that a stream can add to a network's answer
     others = ["Stewed an apple with cinnamon http://t.co/b", "Planted a new apple tree beside the garden shed"]
     assert not any(each.related for each in classifier.follow(list(map(Post, others))))
 
 
-def test_a_correction_sends_posts_like_it_back_to_the_verifier(semantic):
+def test_corrections_overrule_what_the_stream_has_taught(semantic):
     classifier, stream = semantic(APPLE), Stream()
     classifier.follow(stream.mix(150, "Apple unveils new iphone", "Apple shares rise on ipad sales"))
     classifier.teach(stream.labels(5, "Apple shares rise on ipad sales", "Apple unveils new iphone"))

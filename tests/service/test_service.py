@@ -12,8 +12,9 @@ from streamer.model.events import Observe
 from streamer.service import Service
 from streamer.service.keywords import keywords
 from streamer.service.marking import pieces
-from streamer.service.standing import DAY, standings, volume
+from streamer.service.standing import standings, volume
 from streamer.store import Selection, Store, browsing
+from streamer.text import DAY
 from streamer.types import Company, Evidence, Label, Post, Verdict
 
 APPLE = Company("Apple Inc.", description="Computers", positive=("iphone", "mac"), negative=("pie",))

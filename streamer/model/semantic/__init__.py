@@ -1,1 +1,1 @@
-"""The default method: the verifier, what labels add to it, and the words that it teaches."""
+"""The default method: the screener and the verifier, what labels add to them, and the words that they teach."""

@@ -1,16 +1,19 @@
-"""What labels add to the verifier: a Gaussian process, which is logistic regression on likeness to labelled posts."""
+"""What labels add to a tier's answer: a Gaussian process, or logistic regression on likeness to labelled posts."""
 
 from collections.abc import Sequence
 
 import numpy as np
 
 from streamer.model.examples import Example, TermMatrix
-from streamer.model.odds import Array, sigmoids
+from streamer.model.odds import Array, logit, sigmoids
 from streamer.model.selection import reach
+from streamer.model.semantic.verifier import Tier
 
 TRUST = 0.65
-"""The verifier is surer than it should be of companies that it was not trained on."""
+"""Both tiers are surer than they should be of companies that they were not trained on."""
 
+_MOST_SHIFT = 0.5
+"""The log-odds that the company's share of the stream can add. With more, the order of a file would matter."""
 _BROAD_VARIANCE, _BROAD_SHARPNESS = 50, 1.5
 _NARROW_VARIANCE, _NARROW_SHARPNESS = 15, 10
 _RELATEDNESS_VARIANCE = 1
@@ -18,23 +21,35 @@ _RARE, _BENEFIT_OF_DOUBT = 0.25, 3
 """Where labels show that mentions exist but are rare, "no" to all would be accurate and useless. So they get a lift."""
 
 
-class GaussianProcess:
-    """A post's log-odds are `TRUST` times the verifier's, plus `offset`, its `shares` and its terms' weights."""
+class Sample:
+    """The labelled posts as columns, and how far each speaks for the stream."""
 
-    def __init__(self, examples: Sequence[Example], terms: TermMatrix, relatedness: float, shift: float) -> None:
-        """`relatedness` is what the verifier makes of the stream, and `shift` what that adds to every post."""
-        table = np.array([(each.labels, each.log_odds, each.related) for each in examples], float)
-        labels, log_odds, truth = table.reshape(-1, 3).T
-        self._vectors = np.array([each.vector for each in examples])  # in 16 bits, to spare memory
-        self._reach = far = reach([each.origin for each in examples], labels, log_odds, truth, relatedness)
+    def __init__(self, examples: Sequence[Example], terms: TermMatrix, relatedness: float) -> None:
+        """`relatedness` is what the networks make of the stream."""
+        self.examples, self.terms, self.shift = examples, terms, max(-_MOST_SHIFT, min(_MOST_SHIFT, logit(relatedness)))
+        table = np.array([(each.labels, each.related, *each.log_odds) for each in examples], float)
+        self.labels, self.truth, *self.log_odds = table.reshape(-1, 2 + len(Tier)).T
+        # Either network may have made the verdicts that a person picked labels by.
+        origins = [each.origin for each in examples]
+        self.reach = np.minimum(*(reach(origins, self.labels, each, self.truth, relatedness) for each in self.log_odds))
+        self.fair = float(self.labels @ self.reach)
+
+
+class GaussianProcess:
+    """A post's log-odds are `TRUST` times the tier's, plus `offset`, its `shares` and its terms' weights."""
+
+    def __init__(self, tier: Tier, sample: Sample) -> None:
+        labels, truth, shift, terms = sample.labels, sample.truth, sample.shift, sample.terms
+        self._vectors = np.array([each.vectors[tier] for each in sample.examples])  # in 16 bits, to spare memory
+        self._reach = far = sample.reach
         self._duals: Array = np.zeros(0)
-        if examples:
+        if sample.examples:
             broad, narrow = _kernels((vectors := self._vectors.astype(float)) @ vectors.T)
             kernel = (broad + _RELATEDNESS_VARIANCE) * np.outer(far, far) + narrow + terms.kernel
-            self._duals = _fit(kernel, TRUST * (log_odds + shift), truth, labels)
+            self._duals = _fit(kernel, TRUST * (sample.log_odds[tier] + shift), truth, labels)
         self.offset = TRUST * shift + _RELATEDNESS_VARIANCE * float(far @ self._duals)
         if related := float((labels * far) @ truth):
-            self.offset += _BENEFIT_OF_DOUBT * max(0, 1 - (related + 1) / (float(labels @ far) + 2) / _RARE)
+            self.offset += _BENEFIT_OF_DOUBT * max(0, 1 - (related + 1) / (sample.fair + 2) / _RARE)
         self.term_weights = terms.weights(self._duals)
 
     def shares(self, vectors: Array) -> tuple[Array, Array]:
@@ -64,7 +79,7 @@ def _fit(kernel: Array, means: Array, truth: Array, labels: Array) -> Array:
         step = np.linalg.solve(curvature, labels * (truth - chances) - duals)
         if np.abs(step).max() < 1e-3:
             return duals + step
-        # A full step overshoots where the verifier is confident and wrong.
+        # A full step overshoots where the tier is confident and wrong.
         while (reached := loss(duals + step)) > lowest:
             step /= 2
         duals, lowest = duals + step, reached
