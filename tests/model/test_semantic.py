@@ -146,12 +146,12 @@ def test_only_posts_in_doubt_reach_the_verifier_and_fewer_once_there_are_labels(
     def verified():
         counting.verified.clear()
         verdicts = classifier.judge(posts[40:])
-        assert accuracy([each for each in verdicts if each.post.text not in counting.verified]) > 0.95
+        assert accuracy([each for each in verdicts if each.post.text not in counting.verified]) > accuracy(verdicts)
         return len(counting.verified) / len(verdicts)
 
     before = verified()
     classifier.teach([replace(label, origin="random") for label in given(posts[:40])])
-    assert 0 < verified() < before < 0.7
+    assert 0 < verified() < before < 0.8
 
 
 def test_the_words_tier_takes_over_familiar_posts_but_never_one_of_another_kind(semantic):

@@ -17,10 +17,11 @@ from streamer.model.semantic.verifier import Tier, Usage, Verifier
 from streamer.model.semantic.words import CHECKED, Known, Words, is_checked
 from streamer.types import Evidence, Label
 
-_ACCEPT, _REJECT = 1.75, -2.25
-"""The log-odds from which the screener's verdict stands. It is slower to reject, since nobody sees what was dropped."""
-_ACCEPT_WITH_LABELS, _MANY_LABELS = 0.75, 25
-"""Labels narrow the verifier's lead, so `_ACCEPT` falls towards the first. The second is how many take it halfway."""
+_SURE = 2.25
+"""The log-odds, either way, from which the screener's verdict stands."""
+_SURE_WITH_LABELS, _MANY_LABELS = 0.5, 25
+"""Labels narrow the verifier's lead, so the screener accepts from log-odds that fall towards the first, and are halfway
+there after the second. It stays as slow to reject, since nobody sees a mention that was dropped."""
 _LISTED = ("keyword", "url", "other_senses")
 """The parts of a profile that the networks are not told of."""
 _QUOTED = 140
@@ -82,7 +83,7 @@ class Semantic:
         return _filled(screened, self._opinions(Tier.VERIFIER, doubtful, (0, 0)))
 
     def _doubt(self) -> tuple[float, float]:
-        return _REJECT, _ACCEPT_WITH_LABELS + (_ACCEPT - _ACCEPT_WITH_LABELS) / (1 + self._labelled.fair / _MANY_LABELS)
+        return -_SURE, _SURE_WITH_LABELS + (_SURE - _SURE_WITH_LABELS) / (1 + self._labelled.fair / _MANY_LABELS)
 
     def _opinions(self, tier: Tier, cases: Sequence[_Case], doubt: tuple[float, float]) -> Iterator[Opinion | None]:
         """None for a post whose log-odds lie within the `doubt`."""
