@@ -67,10 +67,8 @@ class Committed(Struct, frozen=True):
     last_place: int
     mentions: dict[tuple[str, bool], int] = {}
     """Those of the `verdicts` whose posts are news: lately written, and not uploaded."""
-
-
-class Loaded(Struct, frozen=True):
-    """A company's model has been read from the store."""
+    loads: int = 0
+    """How many models were read from the store for it."""
 
 
 class Churned(Struct, frozen=True):
@@ -91,4 +89,4 @@ class Reloaded(Struct, frozen=True):
     companies: Watchlist | None
 
 
-Event = Watching | Fetched | Gap | Capped | Sent | Fault | Opened | Committed | Loaded | Churned | Reloaded | Expired
+Event = Watching | Fetched | Gap | Capped | Sent | Fault | Opened | Committed | Churned | Reloaded | Expired

@@ -152,9 +152,11 @@ def _serve() -> None:
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
     while (size := int.from_bytes(calls.read(LENGTH_BYTES))) and len(call := calls.read(size)) == size:
         try:
-            method, arguments = pickle.loads(call)
+            dropped, method, arguments = pickle.loads(call)
             if not host:
                 (host := Host(*arguments)).warm_up()
+            for number in dropped:
+                host.drop(number)
             reply = message(method and getattr(host, method)(*arguments))
         except Exception as error:
             said = StreamerError(str(error)) if isinstance(error, StreamerError) else None

@@ -11,7 +11,7 @@ import trio
 
 from streamer.actors.hosts import Hosts, Runner
 from streamer.actors.messages import Report, Subscribe, Task, Window
-from streamer.events import Churned, Event, Fault, Loaded
+from streamer.events import Churned, Event, Fault
 from streamer.host import Done, Turn, Work
 from streamer.model import Journal
 from streamer.model.events import Consult
@@ -46,13 +46,16 @@ class ClassifierActor:
         self._company, self._around, self._number = company, around, next(_numbers)
         self._settings: Company | None = None
         self._runner: Runner | None = None
-        self._subscription, self._updates = trio.open_memory_channel[bytes | None](1)
+        self._subscription: trio.MemorySendChannel[bytes | None] | None = None
         self.size = 0
         """About how many bytes its model takes."""
 
     async def do(self, tasks: Sequence[Task]) -> None:
         """Returns once the changes are committed, so the journal is always up to date for the next tasks."""
-        around, done = self._around, await self._apply(tasks)
+        if tasks[0].company != self._settings or self._runner not in self._around.hosts.runners:
+            await self.stop()
+        around, loading = self._around, not self._runner
+        done = await self._apply(tasks, loading)
         self.size = done.size
         if around.teacher and (statistics := done.applied.changes.statistics):
             around.teacher.hear(self._company, statistics.teacher)
@@ -61,23 +64,20 @@ class ClassifierActor:
         for fault in done.applied.faults:
             log.error("fault in a company", company=self._company, exception=fault)
             await around.events.send(Fault("company", self._company))
-        await around.writer.send(report := Report(tasks, done.applied, trio.Event()))
+        await around.writer.send(report := Report(tasks, done.applied, loading, trio.Event()))
         await report.committed.wait()
 
     async def stop(self) -> None:
         if runner := self._runner:
-            await self._around.learner.send(Subscribe(self._company, None, self._subscription))
             self._runner, runner.models = None, runner.models - 1
-            await runner.call("drop", self._number)
+            runner.drop(self._number)
+        if subscription := self._subscription:
+            self._subscription = None
+            await self._around.learner.send(Subscribe(self._company, None, subscription))
 
-    async def _apply(self, tasks: Sequence[Task]) -> Done:
-        hosts, company = self._around.hosts, tasks[0].company
-        if company != self._settings or self._runner not in hosts.runners:
-            await self.stop()
-        runner = self._runner or min(hosts.runners, key=lambda each: each.models)
-        if loading := not self._runner:
-            self._settings, self._runner, runner.models = company, runner, runner.models + 1
-            await self._around.events.send(Loaded())
+    async def _apply(self, tasks: Sequence[Task], loading: bool) -> Done:
+        runner = self._runner or min(self._around.hosts.runners, key=lambda each: each.models)
+        self._settings, self._runner, runner.models = tasks[0].company, runner, runner.models + loading
         async with self._around.loads if loading else nullcontext():
             reply = await runner.call("start", self._number, await trio.to_thread.run_sync(self._work, tasks, loading))
         teacher, patience = self._around.teacher, self._around.patience

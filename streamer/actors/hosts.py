@@ -38,6 +38,10 @@ class Runner:
     async def _call(self, method: str, arguments: tuple[object, ...]) -> Any:
         raise NotImplementedError
 
+    def drop(self, number: int) -> None:
+        """This model is no longer needed."""
+        raise NotImplementedError
+
 
 class _Thread(Runner):
     def __init__(self, recipe: Recipe) -> None:
@@ -56,6 +60,9 @@ class _Thread(Runner):
                 self.overloaded.set()
             return result
 
+    def drop(self, number: int) -> None:
+        self._host.drop(number)
+
 
 class _Process(Runner):
     def __init__(self, process: trio.Process) -> None:
@@ -63,13 +70,19 @@ class _Process(Runner):
         assert process.stdout
         self._calls, self._replies, self._sending = process.stdin, process.stdout, trio.StrictFIFOLock()
         self._callers = deque[trio.MemorySendChannel[bytes]]()
+        self._dropped: list[int] = []
+
+    def drop(self, number: int) -> None:
+        """The process is told with the next call, which spares one of its own."""
+        self._dropped.append(number)
 
     async def _call(self, method: str, arguments: tuple[object, ...]) -> Any:
         reply, replied = trio.open_memory_channel[bytes](1)
         async with self._sending:
             self._callers.append(reply)
+            dropped, self._dropped = self._dropped, []
             with suppress(trio.BrokenResourceError):  # `listen` says what has happened
-                await self._calls.send_all(message((method, arguments)))
+                await self._calls.send_all(message((dropped, method, arguments)))
         if isinstance(result := pickle.loads(await replied.receive()), Exception):
             raise result
         return result

@@ -44,6 +44,8 @@ class Task(Struct, frozen=True):
 class Report(Struct, frozen=True):
     tasks: Sequence[Task]
     applied: Applied
+    loaded: bool
+    """Whether the model had to be read from the journal."""
     committed: trio.Event
 
 

@@ -173,8 +173,6 @@ class Metrics:
                 self._committed(event, now)
             case events.Expired(posts):
                 self._expired.inc(posts)
-            case events.Loaded():
-                self._loads.inc()
             case events.Churned(company, entered, left):
                 self._churn.labels(company, "entered").inc(entered)
                 self._churn.labels(company, "left").inc(left)
@@ -187,6 +185,7 @@ class Metrics:
         for number in epoch.epochs:
             self._epoch_seconds.observe(now - self._open_epochs.pop(number))
         self._unrouted.inc(epoch.unrouted)
+        self._loads.inc(epoch.loads)
         self._companies.statistics |= {id_: each for id_, each in epoch.statistics.items() if id_ in self._known}
         for (company, related), count in epoch.verdicts.items():
             self._verdicts.labels(company, str(related).lower()).inc(count)

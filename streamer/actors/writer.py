@@ -76,8 +76,9 @@ class Writer:
                     new[kind := (each.company, entry.answers[0].related)] += 1
                     mentions[kind] += not entry.uploaded and entry.time > entry.arrived / 1e6 - _NEWS_SECONDS
         unrouted = sum(not route for epoch in ended for route in epoch.routes)
+        loads = sum(report.loaded for report in reports)
         await self._events.send(
-            Committed([epoch.number for epoch in ended], new, statistics, unrouted, place, mentions)
+            Committed([epoch.number for epoch in ended], new, statistics, unrouted, place, mentions, loads)
         )
         self._statistics |= statistics if self._show else {}
         for epoch in ended:
