@@ -137,7 +137,8 @@ async def test_only_so_many_classifiers_work_at_once_and_the_cursor_goes_with_th
     async with actors(tmp_path, [APPLE, ORANGE]) as played:
         await played.play(posts, cursors={"source": b"1"})
     said = [([each.company for each in changes], cursors) for changes, cursors in commits if changes]
-    assert said == [(["apple"], {}), (["orange"], {"source": b"1"})]
+    assert sorted(companies for companies, _ in said) == [["apple"], ["orange"]]  # trio picks who goes first
+    assert [cursors for _, cursors in said] == [{}, {"source": b"1"}]
     assert [each.company for each in played.verdicts] == ["apple", "apple", "orange"] * 8
 
 
