@@ -140,7 +140,7 @@ def reasons(run: Run) -> dict[str, float]:
         falls = []
         for passage in passages:
             if words := list(dict.fromkeys(filter(None, passage.words))):
-                whole, *without = encoder.runtime(tier).usages(description, [passage, *map(passage.without, words)])
+                whole, *without = encoder.runtimes[tier].usages(description, [passage, *map(passage.without, words)])
                 side = np.sign(whole.log_odds)
                 measured = [side * (whole.log_odds - each.log_odds) for each in without]
                 first, _ = max(whole.words, key=lambda item: side * item[1])

@@ -17,14 +17,14 @@ import msgspec
 from msgspec import Struct
 
 from streamer.errors import StreamerError
-from streamer.model import Classifier, Entry, Memory, Recipe
+from streamer.model import Entry, Memory, Recipe
 from streamer.model.events import Consult, Event
 from streamer.model.learning import Learned, Observation, learn
 from streamer.model.loading import Saved, load
 from streamer.model.parts import packed, unpacked
 from streamer.model.state import CompanyState
 from streamer.model.transaction import Applied
-from streamer.types import Company, Label, Post
+from streamer.types import Company
 
 LENGTH_BYTES = 8
 """A message is its length and then its pickle."""
@@ -80,10 +80,6 @@ class Host:
         self._recipe = recipe
         self._held: dict[int, _Held] = {}
         self._working: dict[int, Generator[Reply, Any, Done]] = {}
-
-    def warm_up(self) -> None:
-        """So that no real post waits for the networks to load. A label is read by both."""
-        Classifier(Company("warm"), self._recipe).teach([Label("warm", Post("warming up"), related=True)])
 
     def start(self, number: int, work: Work) -> Reply:
         self._working[number] = self._do(number, work)
@@ -154,7 +150,7 @@ def _serve() -> None:
         try:
             dropped, method, arguments = pickle.loads(call)
             if not host:
-                (host := Host(*arguments)).warm_up()
+                host = Host(*arguments)
             for number in dropped:
                 host.drop(number)
             reply = message(method and getattr(host, method)(*arguments))

@@ -163,8 +163,8 @@ class Filter:
         if not company and len(router.companies) > 1:
             raise InputError("for one verdict on each row, say which `company`; for one on each mention, give a list")
         id_ = router.resolve(company or next(iter(router.companies)))
-        verdicts = iter(judge(self._driver(id_), [post for post in posts if post.said.strip()]))
-        return [next(verdicts) if post.said.strip() else Verdict(id_, post, 0.0, NO_TEXT.evidence) for post in posts]
+        verdicts = iter(judge(self._driver(id_), [post for post in posts if not post.is_blank]))
+        return [Verdict(id_, post, 0.0, NO_TEXT.evidence) if post.is_blank else next(verdicts) for post in posts]
 
 
 def _post(row: object) -> Post:

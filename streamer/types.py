@@ -100,6 +100,10 @@ class Post(Struct, frozen=True, omit_defaults=True, gc=False):
         return with_targets(text)
 
     @property
+    def is_blank(self) -> bool:
+        return not (self.text.strip() or self.links or self.said.strip())
+
+    @property
     def own_text(self) -> str:
         text = self.text
         for part in self.parts.values():

@@ -7,14 +7,13 @@ from typing import Literal
 
 import cyclopts
 import torch
-from safetensors.numpy import load_file
 from safetensors.torch import save
 from threadpoolctl import threadpool_limits
 
 from streamer.encoder.base import TOKENIZER, WEIGHTS, Shape, base_file
 from streamer.encoder.encoder import FITTED
 from streamer.encoder.tokens import Vocabulary
-from streamer.encoder.weights import constants
+from streamer.encoder.weights import constants, fitted_weights
 from training.batches import Sampler
 from training.data import held_out, is_among, read_examples, read_folder
 from training.fitting import calibrate, fit
@@ -43,7 +42,7 @@ def train(
 
     Parameters
     ----------
-    network: The screener learns from the verifier in `out`, so it comes second.
+    network: The screener learns from the verifier in `out`, so it comes second, and again whenever that has changed.
     folders: Each has companies.toml and posts.jsonl, or is a folder of the WePS-3 release.
     out: The folder for the weights and their graph.
     steps: Batches to train on.
@@ -53,6 +52,7 @@ def train(
     checkpoints: A run that was stopped goes on from its file in this folder. A run that ends deletes that.
     encoder: A folder that holds the base, instead of downloading it.
     """
+    out.mkdir(parents=True, exist_ok=True)
     threadpool_limits(1, "blas")
     torch.set_num_threads(threads)
     torch.set_flush_denormal(True)
@@ -84,7 +84,7 @@ def train(
 
 
 def write_graph(shape: Shape, folder: Path, base: Path) -> None:
-    fitted = {name: each.astype("float32") for name, each in load_file(folder / f"{shape.name}.safetensors").items()}
+    fitted = fitted_weights(shape, folder)
     (folder / f"{shape.name}.onnx").write_bytes(build(shape, dict(sorted(constants(base, fitted)))))
 
 

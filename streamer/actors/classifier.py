@@ -47,6 +47,8 @@ class ClassifierActor:
         self._settings: Company | None = None
         self._runner: Runner | None = None
         self._subscription: trio.MemorySendChannel[bytes | None] | None = None
+        self._updates: trio.MemoryReceiveChannel[bytes | None]
+        """The two ends of the learner's channel, from the first window that is turned."""
         self.size = 0
         """About how many bytes its model takes."""
 
@@ -77,7 +79,9 @@ class ClassifierActor:
 
     async def _apply(self, tasks: Sequence[Task], loading: bool) -> Done:
         runner = self._runner or min(self._around.hosts.runners, key=lambda each: each.models)
-        self._settings, self._runner, runner.models = tasks[0].company, runner, runner.models + loading
+        if loading:
+            self._settings, self._runner = tasks[0].company, runner
+            runner.models += 1
         async with self._around.loads if loading else nullcontext():
             reply = await runner.call("start", self._number, await trio.to_thread.run_sync(self._work, tasks, loading))
         teacher, patience = self._around.teacher, self._around.patience

@@ -45,10 +45,12 @@ class Roster:
 
     async def _run(self, company: str, tasks: trio.MemoryReceiveChannel[Task]) -> None:
         classifier, own = ClassifierActor(company, self._around), self._tasks.get(company)
+        # A teacher is waited for only so long in each batch, so a backlog must be one batch to be caught up with.
+        enough = math.inf if self._around.teacher else _ENOUGH_EVENTS
         async for first in tasks:
             async with self._busy:
                 waiting, events = [first], len(first.places)
-                while events < _ENOUGH_EVENTS and tasks.statistics().current_buffer_used:
+                while events < enough and tasks.statistics().current_buffer_used:
                     waiting.append(tasks.receive_nowait())
                     events += len(waiting[-1].places)
                 for _, alike in groupby(waiting, lambda task: task.company):

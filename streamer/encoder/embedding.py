@@ -10,6 +10,8 @@ from streamer.encoder.tokens import DESCRIPTION_TOKENS, NAME, WINDOW
 from streamer.encoder.weights import mapped
 from streamer.model.odds import Array
 
+_WORDS = "embeddings.word_embeddings.weight"
+
 Numbers = NDArray[np.intp]
 """A row for each passage, and a column for each token."""
 
@@ -18,7 +20,7 @@ class Embedding:
     """The verifier's: the base's words and places, and the fitted marks."""
 
     def __init__(self, base: Path, fitted: Mapping[str, Array]) -> None:
-        self._words, self._marks = mapped(base, "embeddings.word_embeddings.weight"), fitted["marks"]
+        self._words, self._marks = mapped(base, _WORDS), fitted["marks"]
         places, kinds = (mapped(base, f"embeddings.{name}_embeddings.weight") for name in ("position", "token_type"))
         self._places = places + kinds[0]
 
@@ -39,8 +41,8 @@ class NarrowEmbedding(Embedding):
     """The screener's. Each of the base's words is narrowed when it is first met, and places count from the name."""
 
     def __init__(self, base: Path, fitted: Mapping[str, Array]) -> None:
-        super().__init__(base, fitted)
-        self._wide, self._fitted, self._places = self._words, fitted, fitted["places"]
+        self._wide, self._fitted = mapped(base, _WORDS), fitted
+        self._marks, self._places = fitted["marks"], fitted["places"]
         self._words = np.zeros((len(self._wide), self._marks.shape[1]), np.float32)
         self._is_met = np.zeros(len(self._wide), bool)
 

@@ -1,10 +1,9 @@
-"""The two networks behind one call. Each is loaded when it is first needed."""
+"""The two networks behind one call."""
 
 import hashlib
-import threading
 from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from pathlib import Path
 
 from streamer.encoder.base import SCREENER, TOKENIZER, VERIFIER, WEIGHTS, base_file
@@ -22,34 +21,24 @@ class Encoder:
     """Reads the base from `folder`, or else from the model hub's cache. It may be called from any thread."""
 
     def __init__(self, folder: Path | None = None, fitted: Path = FITTED) -> None:
+        threads = ThreadPoolExecutor(cores(), "encoder")
+        self._load(base_file(TOKENIZER, folder), base_file(WEIGHTS, folder), fitted, threads.map)
+
+    def __getstate__(self) -> tuple[Path, Path, Path]:
+        return self._files
+
+    def __setstate__(self, files: tuple[Path, Path, Path]) -> None:
+        """Another process loads the files that this one has checked, and keeps to one core."""
+        self._load(*files, map)
+
+    def _load(self, tokenizer: Path, base: Path, fitted: Path, spread: Spread) -> None:
+        self._files, self.vocabulary = (tokenizer, base, fitted), Vocabulary(tokenizer)
+        # The screener's batches are over sooner than another thread could start on one.
+        self.runtimes = Runtime(SCREENER, base, fitted, map), Runtime(VERIFIER, base, fitted, spread)
         weights = b"".join((fitted / f"{shape.name}.safetensors").read_bytes() for shape in (SCREENER, VERIFIER))
-        version = hashlib.sha256(weights).hexdigest()[:12]
-        self.__setstate__((base_file(TOKENIZER, folder), base_file(WEIGHTS, folder), fitted, version))
-        self._spread: Spread = ThreadPoolExecutor(cores(), "encoder").map
-
-    def __getstate__(self) -> tuple[Path, Path, Path, str]:
-        """Another process loads the networks from the files that this one has checked, and keeps to one core."""
-        return self._tokenizer, self._base, self._fitted, self.version
-
-    def __setstate__(self, state: tuple[Path, Path, Path, str]) -> None:
-        self._tokenizer, self._base, self._fitted, self.version = state
-        self._runtimes, self._loading = dict[Tier, Runtime](), threading.Lock()
-        self._spread = map
-        self._description = lru_cache(1024)(lambda text: self.vocabulary.description(text))
-
-    @cached_property
-    def vocabulary(self) -> Vocabulary:
-        return Vocabulary(self._tokenizer)
+        self.version = hashlib.sha256(weights).hexdigest()[:12]
+        self._description = lru_cache(1024)(self.vocabulary.description)
 
     def read(self, tier: Tier, description: str, readings: Sequence[Reading]) -> list[Usage]:
-        passage = self.vocabulary.post
-        passages = [passage(each.before, each.name, each.after) for each in readings]
-        return self.runtime(tier).usages(self._description(description), passages)
-
-    def runtime(self, tier: Tier) -> Runtime:
-        with self._loading:
-            if tier not in self._runtimes:
-                # The screener's batches are over sooner than another thread could start on one.
-                shape, spread = (SCREENER, map) if tier == Tier.SCREENER else (VERIFIER, self._spread)
-                self._runtimes[tier] = Runtime(shape, self._base, self._fitted, spread)
-            return self._runtimes[tier]
+        passages = [self.vocabulary.post(each.before, each.name, each.after) for each in readings]
+        return self.runtimes[tier].usages(self._description(description), passages)

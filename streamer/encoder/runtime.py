@@ -9,12 +9,11 @@ from typing import Any
 
 import numpy as np
 import onnxruntime
-from safetensors.numpy import load_file
 
 from streamer.encoder.base import WIDTH, Shape
 from streamer.encoder.embedding import Embedding, NarrowEmbedding
 from streamer.encoder.tokens import DESCRIPTION_TOKENS, MARKS, NAME, Passage
-from streamer.encoder.weights import constants, context_names
+from streamer.encoder.weights import constants, context_names, fitted_weights
 from streamer.model.odds import Array
 from streamer.model.semantic.verifier import Usage
 
@@ -36,9 +35,7 @@ class Runtime:
 
     def __init__(self, shape: Shape, base: Path, folder: Path, spread: Spread = map) -> None:
         self._shape, self._spread, self._context_names = shape, spread, context_names(shape)
-        fitted = {
-            name: each.astype(np.float32) for name, each in load_file(folder / f"{shape.name}.safetensors").items()
-        }
+        fitted = fitted_weights(shape, folder)
         self._embedding = (Embedding if shape.width == WIDTH else NarrowEmbedding)(base, fitted)
         self._centre = fitted["centre"]
         self._heads = {name: each.T.copy() for name, each in fitted.items() if name.startswith(("head.", "reasons."))}

@@ -30,7 +30,7 @@ _JAPANESE = "\u3040-\u30ff\u3400-\u9fff"
 # Where there are no spaces, a change of script is the nearest thing to the end of a word.
 _WORD = re.compile(rf"[\u3400-\u9fff]{{1,4}}|[\u30a0-\u30ff]+|[\u3040-\u309f]+|[^\s{_JAPANESE}]+")
 _PIECE = re.compile(r"[A-Z]+(?![a-z])|[A-Z]?[^\W\d_A-Z]+|\d+|\S")
-_HANDLE = re.compile(r"@(?<!\w@)\w+:?")
+_HANDLE = re.compile(rf"@(?<![^\W{_JAPANESE}]@)[^\W{_JAPANESE}]+:?")
 _SIGNS_AROUND = re.compile(r"^\W+|\W+$")
 _REPEATED_SIGN = re.compile(r"(\W)\1+")
 

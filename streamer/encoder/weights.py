@@ -7,6 +7,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
+from safetensors.numpy import load_file
 
 from streamer.encoder.base import LINEAR_PARTS, Shape
 from streamer.model.odds import Array
@@ -18,6 +19,10 @@ _LARGEST_WEIGHT = 63
 def context_names(shape: Shape) -> list[str]:
     """Inputs of the graph: what the description offers to each layer's attention. After "own ", they are outputs."""
     return [f"{part} {layer}" for layer in range(shape.layers) for part in ("keys", "values")]
+
+
+def fitted_weights(shape: Shape, folder: Path) -> dict[str, Array]:
+    return {name: each.astype(np.float32) for name, each in load_file(folder / f"{shape.name}.safetensors").items()}
 
 
 def mapped(file: Path, name: str) -> Array:

@@ -21,7 +21,7 @@ from streamer.model.selection import measures_accuracy
 from streamer.model.semantic.scorer import Semantic, example_of
 from streamer.model.semantic.verifier import Tier, Usage, Verifier, description_of
 from streamer.model.trust import Tally
-from streamer.text import handle_of
+from streamer.text import STEMMER, handle_of
 from streamer.types import Company, Evidence, Label, Method, Post, Verdict
 
 _SMALLEST_WINDOW, _LARGEST_WINDOW = 6, 128
@@ -49,7 +49,7 @@ class Recipe(Struct, frozen=True):
 
     def basis(self, company: Company) -> str:
         """What is learned holds for as long as this stays the same. Pins, bans and rules apply on top of it."""
-        profile = [self.version, description_of(company), company.aliases, company.url, company.gathered]
+        profile = [self.version, STEMMER, description_of(company), company.aliases, company.url, company.gathered]
         return blake2b(msgpack.encode(profile), digest_size=8).hexdigest()
 
 
@@ -152,16 +152,13 @@ class Classifier:
     def _ruled(self, readings: Sequence[Reading], opinions: list[Opinion], advice: Advised) -> list[Opinion]:
         """A rule on the author comes before the teacher, who comes before the model."""
         tally = self.memory.tally
-        for row, reading in enumerate(readings):
-            if not (reading.name or reading.place or reading.post.links or reading.post.said.strip()):
-                opinions[row] = NO_TEXT
         for row, reading in enumerate(readings if advice and tally.weight else ()):
             if (said := advice.get(reading.post.key)) and said.teacher == tally.teacher and said.related is not None:
                 opinions[row] = advised(said, tally.checks.agreement, opinions[row].votes)
         for row, reading in enumerate(readings if self._author_rules else ()):
             for author in reading.terms.keys() & self._author_rules.keys():
                 opinions[row] = ruled(reading.terms[author], accepted=self._author_rules[author])
-        return opinions
+        return [NO_TEXT if each.post.is_blank else said for each, said in zip(readings, opinions, strict=True)]
 
     def teach(self, labels: Sequence[Label], advice: Advised = NO_ADVICE) -> None:
         for start in range(0, len(labels), LABELS_AT_ONCE):

@@ -56,14 +56,15 @@ class Record(Struct, frozen=True):
     """Whether each of the latest posts that came with its own label was judged right."""
 
     def judged(self, verdicts: Sequence[Verdict]) -> "Record":
-        """With these new posts."""
+        """With these new posts. Blank ones take their place in the stream, and say nothing of its accuracy."""
+        posts, verdicts = self.posts + len(verdicts), [each for each in verdicts if not each.post.is_blank]
         keys = np.append(self.keys, hashed(each.post.key for each in verdicts))
         probabilities = np.append(self.probabilities, np.array([each.probability for each in verdicts], np.float16))
         scores = self.scores + bytes(
             each.related == each.post.label for each in verdicts if each.post.label is not None
         )
         recent = keys[-RECENT_VERDICTS:], probabilities[-RECENT_VERDICTS:]
-        return Record(self.posts + len(verdicts), *recent, self.checks, scores[-_RECENT_CHECKS:])
+        return Record(posts, *recent, self.checks, scores[-_RECENT_CHECKS:])
 
     def rejudged(self, verdicts: Sequence[Verdict]) -> "Record":
         new = {_hash(each.post.key): each.probability for each in verdicts}

@@ -16,7 +16,7 @@ from streamer.types import CERTAIN, Evidence
 Reason = tuple[float, str, str, str]
 """The weight, kind and text of one piece of evidence, and the term that it is about if any."""
 
-_SHOWN, _LEAST_SHOWN, _FEWEST_SHOWN = 8, 0.1, 3
+_SHOWN, _LEAST_SHOWN, _WEAK_SHOWN = 8, 0.1, 3
 """So many reasons are listed, if they weigh so much. If none does, a few are listed all the same."""
 _WEIGHT = itemgetter(0)
 _LEAST_ADVISED = 1
@@ -59,13 +59,13 @@ def conclude(reasons: list[Reason], context: Sequence[Evidence] = ()) -> tuple[f
     """
     total = sum(map(_WEIGHT, reasons))
     strong = [each for each in reasons if not -_LEAST_SHOWN < each[0] < _LEAST_SHOWN]
-    strong = sorted(strong or reasons, key=lambda reason: -abs(reason[0]))[: _SHOWN if strong else _FEWEST_SHOWN]
+    listed = sorted(strong or reasons, key=lambda reason: -abs(reason[0]))[: _SHOWN if strong else _WEAK_SHOWN]
     related = total + sum([each.weight for each in context]) >= 0
-    strong = [each for each in strong if (each[0] > 0) == related] + [e for e in strong if (e[0] > 0) != related]
-    evidence = [Evidence(kind, shown(term, text), round(weight * 100) / 100) for weight, kind, text, term in strong]
+    listed.sort(key=lambda reason: (reason[0] > 0) != related)
+    evidence = [Evidence(kind, shown(term, text), round(weight * 100) / 100) for weight, kind, text, term in listed]
     evidence += [Evidence(each.kind, each.text, round(each.weight * 100) / 100, each.key) for each in context]
-    if len(reasons) > len(strong):
-        evidence.append(Evidence("other", "weaker evidence", round((total - sum(map(_WEIGHT, strong))) * 100) / 100))
+    if len(reasons) > len(listed):
+        evidence.append(Evidence("other", "weaker evidence", round((total - sum(map(_WEIGHT, listed))) * 100) / 100))
     weights = [each.weight for each in evidence]
     return round(sigmoid(sum(weights)) * 10_000) / 10_000, tuple(compress(evidence, weights))
 

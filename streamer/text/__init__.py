@@ -8,10 +8,11 @@ from streamer.text.names import NameFinder
 from streamer.text.numbers import counted
 from streamer.text.spelling import UNSPACED, URL, handle_of, host_of, plain, repaired, single_spaced
 from streamer.text.stop_words import STOP_WORDS
-from streamer.text.words import Terms, phrase_terms, terms_of
+from streamer.text.words import STEMMER, Terms, phrase_terms, terms_of
 
 __all__ = [
     "DAY",
+    "STEMMER",
     "STOP_WORDS",
     "UNSPACED",
     "URL",

@@ -3,7 +3,7 @@
 import re
 from itertools import compress, pairwise
 
-from Stemmer import Stemmer
+from Stemmer import Stemmer, version
 
 from streamer.text.cache import WordCache
 from streamer.text.spelling import UNSPACED, URL, plain
@@ -11,6 +11,9 @@ from streamer.text.stop_words import STOP_WORDS
 
 Terms = dict[str, str]
 """Each stemmed unigram or bigram, with the words that spelled it."""
+
+STEMMER = f"Snowball {version()}"
+"""Terms that another stemmer has made would not match."""
 
 _MENTION = re.compile(r"@(?<!\w@)\w+")
 _HASHTAG = re.compile(r"#\w+")

@@ -88,6 +88,13 @@ def test_once_it_has_the_base_it_never_calls_the_hub(encoder, tmp_path):
             hub.accept()
 
 
+@pytest.mark.parametrize(
+    ("text", "bare"), [("@mika_2今日は雨です", "@今日は雨です"), ("それは@mika_2の本", "それは@の本")]
+)
+def test_a_handle_ends_where_japanese_begins(encoder, text, bare):
+    assert encoder.vocabulary.post(text, "Apple", "") == encoder.vocabulary.post(bare, "Apple", "")
+
+
 def test_the_screener_mostly_answers_as_the_verifier_does(encoder):
     screened, verified = (np.array([each.log_odds for each in encoder.read(tier, APPLE, READINGS)]) for tier in Tier)
     assert np.corrcoef(screened, verified)[0, 1] > 0.8
@@ -126,7 +133,7 @@ def test_training_is_seeded_leaves_held_out_companies_alone_and_gives_weights_th
     rows = [post | {"company": company} for post in POSTS[:20] for company in ("apple", "jaguar")]
     write_lines(tmp_path / "posts.jsonl", rows)
     for name in ("first", "second"):
-        (out := tmp_path / name).mkdir()
+        out = tmp_path / name
         for network in ("verifier", "screener"):
             options = "--steps", 2, "--measured", 4, "--out", out, "--checkpoints", tmp_path
             assert f"{tmp_path}: 1 companies" in python("-m", "training", network, tmp_path, *options)

@@ -22,6 +22,7 @@ _SURE = 2.25
 _SURE_WITH_LABELS, _MANY_LABELS = 0.5, 25
 """Labels narrow the verifier's lead, so the screener accepts from log-odds that fall towards the first, and are halfway
 there after the second. It stays as slow to reject, since nobody sees a mention that was dropped."""
+_NO_DOUBT = (0, 0)
 _LISTED = ("keyword", "url", "other_senses")
 """The parts of a profile that the networks are not told of."""
 _QUOTED = 140
@@ -71,7 +72,7 @@ class Semantic:
             else:
                 opinions.append(None)
                 cases.append(_Case(reading, known, CHECKED if decides else 1))
-        return _filled(opinions, self._read(cases))
+        return _merged(opinions, self._read(cases))
 
     def _others(self, reading: Reading) -> list[Reason]:
         return self._keywords(reading) + self._labelled.reasons(Tier.VERIFIER, reading.terms)
@@ -80,9 +81,11 @@ class Semantic:
         """Keywords have no say in which network decides, or a pin could move a probability the wrong way."""
         screened = list(self._opinions(Tier.SCREENER, cases, self._doubt()))
         doubtful = [case for case, opinion in zip(cases, screened, strict=True) if not opinion]
-        return _filled(screened, self._opinions(Tier.VERIFIER, doubtful, (0, 0)))
+        return _merged(screened, self._opinions(Tier.VERIFIER, doubtful, _NO_DOUBT))
 
     def _doubt(self) -> tuple[float, float]:
+        if self._memory.tally.weight:  # a teacher's calls cost far more than the verifier, which spends them better
+            return -math.inf, math.inf
         return -_SURE, _SURE_WITH_LABELS + (_SURE - _SURE_WITH_LABELS) / (1 + self._labelled.fair / _MANY_LABELS)
 
     def _opinions(self, tier: Tier, cases: Sequence[_Case], doubt: tuple[float, float]) -> Iterator[Opinion | None]:
@@ -113,7 +116,7 @@ class Semantic:
         return _together([hit for hit in hits if hit[0] > 0]) + _together([hit for hit in hits if hit[0] < 0])
 
 
-def _filled(opinions: Sequence[Opinion | None], missing: Iterable[Opinion | None]) -> list[Opinion]:
+def _merged(opinions: Sequence[Opinion | None], missing: Iterable[Opinion | None]) -> list[Opinion]:
     rest = iter(missing)
     return list(filter(None, [opinion or next(rest) for opinion in opinions]))
 
