@@ -50,7 +50,7 @@ COMMANDS = [
     "review --json --company apple",
     "query apple",
     f"report --company apple --since {MONTH_AGO} --out report.html",
-    "export --company c1 --out c1.xlsx",
+    "export --company orange --out orange.xlsx",
     "export --company apple --out apple.jsonl",
     "export --company apple --out apple.csv",
     "backup copy",

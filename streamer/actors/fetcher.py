@@ -31,6 +31,8 @@ _TRICKLE_POSTS, _TRICKLE_SECONDS = 20, 2
 """Fewer posts than that from the sources are committed no more often than this, which spares the disk."""
 _MOST_EPOCHS, _MOST_POSTS = 100, 8 * EPOCH_POSTS
 """In flight. Past these the fetcher waits, which bounds every channel and holds the sources back."""
+_UNROUTED = 0.25
+"""What a post that mentions no company counts for. A firehose has few others, and they must keep the hosts busy."""
 
 
 class Fetcher:
@@ -111,7 +113,7 @@ class Fetcher:
                 self._settings[company] = Company(company, company)  # Kafka has its posts, but it has left the file
             if company in self._settings:
                 places[company].append(place)
-        while len(undone := self._undone()) >= _MOST_EPOCHS or sum(len(each.routes) for each in undone) >= _MOST_POSTS:
+        while len(undone := self._undone()) >= _MOST_EPOCHS or sum(map(_load, undone)) >= _MOST_POSTS:
             await undone[0].done.wait()
         self._in_flight.append(epoch := Epoch(next(self._numbers), deliveries, commands, routes, len(places)))
         await self._events.send(Opened(epoch.number))
@@ -147,6 +149,10 @@ class Fetcher:
     async def _wait_settled(self) -> None:
         for epoch in self._undone():
             await epoch.done.wait()
+
+
+def _load(epoch: Epoch) -> float:
+    return max(min(len(epoch.commands), len(epoch.routes)), _UNROUTED * len(epoch.routes))
 
 
 async def _gather(
