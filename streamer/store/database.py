@@ -17,6 +17,9 @@ FILE_NAME = "streamer.sqlite"
 FORMAT = 2
 
 _PATIENCE_SECONDS = 30
+_WRITING_KILOBYTES, _READING_KILOBYTES = 32_000, 2000
+_LOG_PAGES = 16_000
+"""The usual 1,000 are meant for larger pages. Every busy commit would be followed by a checkpoint."""
 _LOCK_SECONDS = 3
 """A command such as `streamer label` holds the folder for a moment."""
 _DAMAGED = "the database is damaged and was left as it is; restore a backup, or move the folder away to start anew"
@@ -64,7 +67,10 @@ class Database:
     def writing(self) -> Iterator[sqlite3.Connection]:
         """All of it is on disk when the block ends, or none of it."""
         with self._transaction("BEGIN IMMEDIATE") as db:
+            # A large commit would otherwise write its pages out early, and many of them again. Readers need no more.
+            db.execute(f"PRAGMA cache_size = -{_WRITING_KILOBYTES}")
             yield db
+            db.execute(f"PRAGMA cache_size = -{_READING_KILOBYTES}")
 
     @contextmanager
     def alone(self, patience: float = _LOCK_SECONDS) -> Iterator[None]:
@@ -153,6 +159,7 @@ class Database:
                 db.execute(f"PRAGMA synchronous = {'FULL' if self._durable else 'OFF'}")
                 db.execute("PRAGMA fullfsync = ON")  # on macOS, a plain sync does not reach the disk
                 db.execute("PRAGMA secure_delete = ON")
+                db.execute(f"PRAGMA wal_autocheckpoint = {_LOG_PAGES}")
             yield db
         finally:
             self._idle.append(db)
