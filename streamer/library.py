@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Self, get_args
 
 from msgspec.structs import replace
+from threadpoolctl import ThreadpoolController
 
 from streamer.errors import InputError, SettingsError, likely_fix
 from streamer.formats.companies import check_companies
@@ -54,6 +55,8 @@ class Filter:
         self._recipe, self._router = recipe_for(self._setup), Router(companies or ())
         self._journal = store.journal if store else MemoryJournal()
         self._teacher = Consultant(teacher) if teacher else None
+        self._blas = ThreadpoolController().select(user_api="blas")
+        """The matrices are small, so NumPy's own threads would only take the cores from the verifier."""
         self._drivers: dict[str, Driver] = {}
         self._lock, self._version, self._closed = threading.Lock(), -1, False
         if store and (self._setup != old or (companies and store.companies_with(companies) != store.companies())):
@@ -71,12 +74,12 @@ class Filter:
         With `company`, or for a column of a table, there is exactly one verdict for each row. Otherwise there is one
         for each company that a post mentions.
         """
-        with self._lock, self._current(writing=True):
+        with self._lock, self._current(writing=True), self._blas.limit(limits=1):
             return self._verdicts(posts, company, Driver.follow)
 
     def judge(self, posts: Iterable[object], company: str | None = None) -> list[Verdict]:
         """As `follow`, but nothing is learned or stored."""
-        with self._lock, self._current(writing=False):
+        with self._lock, self._current(writing=False), self._blas.limit(limits=1):
             return self._verdicts(posts, company, Driver.judge)
 
     def teach(self, post: Post | str, related: bool | str | None, company: str | None = None) -> None:

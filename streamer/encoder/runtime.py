@@ -2,17 +2,18 @@
 
 import threading
 from collections import OrderedDict, defaultdict
-from collections.abc import Callable, Iterator, Sequence
-from functools import lru_cache, partial
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnxruntime
+from cachetools import LRUCache, cached
 
-from streamer.encoder.base import WIDTH, Shape
+from streamer.encoder.base import VERIFIER, WIDTH, Shape
 from streamer.encoder.embedding import Embedding, NarrowEmbedding
-from streamer.encoder.tokens import DESCRIPTION_TOKENS, MARKS, NAME, Passage
+from streamer.encoder.tokens import MARKS, NAME, Passage
 from streamer.encoder.weights import constants, context_names, fitted_weights
 from streamer.model.odds import Array
 from streamer.model.semantic.verifier import Usage
@@ -22,8 +23,8 @@ _BATCH_NUMBERS = 16 * 384
 _MOST_WORDS = 4
 _PARTS = np.array([[0], [NAME]])
 """A post's vector is the mean state of the tokens with these marks or higher: of all, and then of the name's."""
-_DESCRIPTION_BYTES = 32_000_000
-"""A description that is forgotten costs as much to encode again as a post."""
+_DESCRIPTION_BYTES = 40_000_000
+"""For the verifier, and the screener keeps as many. One that is forgotten costs as much to encode again as a post."""
 _REMEMBERED_POSTS = 4096
 """Reposts are common, and so is judging the same recent posts again."""
 
@@ -40,8 +41,9 @@ class Runtime:
         self._centre = fitted["centre"]
         self._heads = {name: each.T.copy() for name, each in fitted.items() if name.startswith(("head.", "reasons."))}
         self._session = _session(folder / f"{shape.name}.onnx", dict(constants(base, fitted)))
-        largest = 4 * DESCRIPTION_TOKENS * shape.width * len(self._context_names)
-        self._context = lru_cache(_DESCRIPTION_BYTES // largest)(self._encode_description)
+        share = _DESCRIPTION_BYTES * shape.layers * shape.width // (VERIFIER.layers * VERIFIER.width)
+        contexts = LRUCache[Hashable, dict[str, Array]](share, lambda each: sum(part.nbytes for part in each.values()))
+        self._context = cached(contexts, lock=threading.Lock())(self._encode_description)
         self._known, self._lock = OrderedDict[tuple[Passage, Passage], Usage](), threading.Lock()
 
     def usages(self, description: Passage, passages: Sequence[Passage]) -> list[Usage]:
