@@ -181,7 +181,9 @@ async def test_an_edit_reaches_the_next_post_and_touches_no_other_company(tmp_pa
         assert played.gauge("model_loads_total") == 3
 
 
-async def test_backpressure_reaches_the_source(tmp_path):
+@pytest.mark.parametrize(("mentions", "most"), [(1, 39), (2000, 15)])
+async def test_backpressure_reaches_the_source(tmp_path, mentions, most):
+    """Posts that mention no company cost little, so more of them may be on their way."""
     stream, release, accepted = Stream(), trio.Event(), 0
     with Store(tmp_path, create=True) as store:
         store.set_companies([APPLE])
@@ -190,13 +192,15 @@ async def test_backpressure_reaches_the_source(tmp_path):
         ) as pipeline:
             for _ in range(100):
                 with trio.move_on_after(0.5) as waiting:
-                    await pipeline.inbox.send(Delivery(stream.mix(1, "apple", *["pear"] * 1999)))
+                    await pipeline.inbox.send(
+                        Delivery(stream.mix(1, *["apple"] * mentions, *["pear"] * (2000 - mentions)))
+                    )
                     accepted += 1
                 if waiting.cancelled_caught:
                     break
             release.set()
-        assert accepted <= 15
-        assert store.journal.last_place() == accepted
+        assert accepted <= most
+        assert store.journal.last_place() == accepted * mentions
 
 
 async def test_a_rate_paces_the_replay(autojump_clock, monkeypatch):
