@@ -55,9 +55,8 @@ class Vocabulary:
         self._tokens = WordCache(self._tokenize)
 
     def description(self, text: str) -> Passage:
-        tokens = self._marked(_without_handles(plain(text)).split()[:DESCRIPTION_TOKENS], DESCRIPTION)[
-            : DESCRIPTION_TOKENS - 2
-        ]
+        words = _without_handles(plain(text)).split()[:DESCRIPTION_TOKENS]
+        tokens = self._marked(words, DESCRIPTION)[: DESCRIPTION_TOKENS - 2]
         return Passage((_START + DESCRIPTION, *tokens, _END + DESCRIPTION))
 
     def post(self, before: str, name: str, after: str) -> Passage:

@@ -52,7 +52,7 @@ class Semantic:
         counts = memory.learned.words, memory.learned.authors, memory.advised.words, memory.taught.words
         spellings = {term: each for one in counts for term, each in zip(one.terms, one.spellings, strict=True)}
         weights = self._labelled.term_weights(Tier.VERIFIER)
-        weights = weights | {term: (weight, "stream") for term, weight in self._words.weights.items()}
+        weights |= {term: (weight, "stream") for term, weight in self._words.weights.items()}
         return {term: Keyword(spellings.get(term, term), *each) for term, each in weights.items()} | self._basic
 
     def weighs(self, term: str) -> bool:
@@ -79,13 +79,14 @@ class Semantic:
 
     def _read(self, cases: Sequence[_Case]) -> list[Opinion]:
         """Keywords have no say in which network decides, or a pin could move a probability the wrong way."""
-        screened = list(self._opinions(Tier.SCREENER, cases, self._doubt()))
+        if self._memory.tally.weight:  # a teacher's calls cost far more than the verifier, which spends them better
+            screened: list[Opinion | None] = [None] * len(cases)
+        else:
+            screened = list(self._opinions(Tier.SCREENER, cases, self._doubt()))
         doubtful = [case for case, opinion in zip(cases, screened, strict=True) if not opinion]
         return _merged(screened, self._opinions(Tier.VERIFIER, doubtful, _NO_DOUBT))
 
     def _doubt(self) -> tuple[float, float]:
-        if self._memory.tally.weight:  # a teacher's calls cost far more than the verifier, which spends them better
-            return -math.inf, math.inf
         return -_SURE, _SURE_WITH_LABELS + (_SURE - _SURE_WITH_LABELS) / (1 + self._labelled.fair / _MANY_LABELS)
 
     def _opinions(self, tier: Tier, cases: Sequence[_Case], doubt: tuple[float, float]) -> Iterator[Opinion | None]:
