@@ -8,6 +8,7 @@ from zlib import crc32
 from msgspec import Struct, msgpack
 from msgspec.structs import replace
 
+from streamer.model.bags import Bag, bag_of
 from streamer.model.entry import Advice
 from streamer.model.estimate import Estimate
 from streamer.model.examples import MOST_ANSWERS, MOST_EXAMPLES, condensed, take_back
@@ -117,9 +118,7 @@ class Classifier:
         opinions = self._ruled(readings, self.scorer.follow(readings), advice)
         verdicts = self._verdicts(readings, opinions)
         seen = [
-            Observation(
-                each.post.key, b"" if said.guess is None else msgpack.encode(each.terms), said.guess, said.votes
-            )
+            Observation(each.post.key, Bag() if said.guess is None else bag_of(each.terms), said.guess, said.votes)
             for each, said in zip(readings, opinions, strict=True)
         ]
         window, record = (*self.memory.window, *seen), self.memory.record.judged(verdicts)
@@ -219,14 +218,15 @@ class Classifier:
 
     def statistics(self) -> Statistics:
         memory, scorer = self.memory, self.scorer
-        top = memory.learned.top_words(_TOP_WORDS)
+        # Early on, some of the top words are too rare to have been named, and no profile has learned those.
+        top, count = memory.learned.top_words(_TOP_WORDS), min(_TOP_WORDS, len(memory.learned.words.hashes))
         return Statistics(
             labels=memory.taught.labels,
             relatedness=memory.record.relatedness if isinstance(scorer, Semantic) else memory.relatedness,
             accuracy=memory.record.accuracy,
             estimate=memory.record.estimate(memory.taught.labels),
-            basic_overlap=sum(word in self.basic for word in top) / len(top) if top else None,
-            active_overlap=sum(map(scorer.weighs, top)) / len(top) if top else None,
+            basic_overlap=sum(word in self.basic for word in top) / count if count else None,
+            active_overlap=sum(map(scorer.weighs, top)) / count if count else None,
             profile_size=len(self.basic.keys() | memory.learned.deviations.keys() | memory.taught.posts_with.keys()),
             teacher=memory.tally if memory.tally.teacher else None,
         )

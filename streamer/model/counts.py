@@ -1,14 +1,11 @@
 """Word frequencies of bounded size."""
 
-from collections import defaultdict
-from collections.abc import Mapping, Sequence
-from itertools import chain, count
-
 import numpy as np
 from msgspec import Struct, field, msgpack
+from numpy.typing import NDArray
 
+from streamer.model.bags import Bags, Hashes
 from streamer.model.odds import Array
-from streamer.text import Terms
 
 _GONE = 0.1
 
@@ -17,8 +14,10 @@ class WordCounts(Struct, frozen=True):
     """For each term, how many posts had it, and how many of those were related. Commonest first."""
 
     terms: tuple[str, ...] = ()
+    """Of the first rows. The rest, which are most, are too rare to weigh and are known only by their hashes."""
     packed_spellings: bytes = msgpack.encode([])
     """They are seldom read, and take a sixth of the room like this."""
+    hashes: Hashes = field(default_factory=lambda: np.zeros(0, np.uint32))
     posts: Array = field(default_factory=lambda: np.zeros(0, np.float32))
     related: Array = field(default_factory=lambda: np.zeros(0, np.float32))
 
@@ -28,44 +27,62 @@ class WordCounts(Struct, frozen=True):
         return found
 
     def add(
-        self, bags: Sequence[Terms], weights: Sequence[float], related: Sequence[float], *, fade: float = 1, most: int
+        self, bags: Bags, weights: Array, related: Array, *, most: int, fade: float = 1, least: float = 0
     ) -> "WordCounts":
-        """These counts times `fade`, plus each bag `weight` times, cut to the `most` commonest terms."""
-        terms = [*self.terms, *chain.from_iterable(bags)]
-        spellings = [*self.spellings, *chain.from_iterable(map(dict.values, bags))]
+        """These counts times `fade`, plus each term of the bags by its weight, cut to the `most` commonest.
+
+        `weights` and `related` have a place for each of the bags' terms. A term is named while it has `least` posts.
+        """
+        places, old, named = weights.nonzero()[0], len(self.hashes), len(self.terms)
+        hashes, weights = np.concatenate([self.hashes, bags.hashes[places]]), weights[places]
         # A term is counted in the row where it first stands, and its other rows stay empty.
-        where = np.fromiter(map(dict[str, int]().setdefault, terms, count()), np.intp, len(terms))[len(self.terms) :]
-        sizes = np.array(list(map(len, bags)), np.intp)
+        where = _firsts(hashes)[old:]
 
         def total(before: Array, amounts: Array) -> Array:
-            after = np.bincount(where, np.repeat(amounts, sizes), len(terms)).astype(np.float32)
-            after[: len(before)] += before * fade
+            after = np.bincount(where, amounts, len(hashes)).astype(np.float32)
+            after[:old] += before * fade
             return after
 
-        posts = total(self.posts, np.array(weights, float))
-        hits = total(self.related, np.multiply(weights, related, dtype=float)).clip(0, posts)
+        posts, hits = total(self.posts, weights), total(self.related, weights * related[places])
         # Among equals the newer term stays, or a full table would never admit another.
-        left = np.flatnonzero(posts > _GONE)
-        order = left[np.argsort(posts[left], kind="stable")[::-1][:most]]
-        kept = order.tolist()
-        return WordCounts(
-            tuple([terms[i] for i in kept]), msgpack.encode([spellings[i] for i in kept]), posts[order], hits[order]
-        )
+        left = (posts > _GONE).nonzero()[0]
+        order = left[posts[left].argsort(kind="stable")[::-1][:most]]
+        posts = posts[order]
+        # A count rises only when its term is in the bags, so a row that has no name yet finds it there.
+        sources, rows = np.empty(len(hashes), np.intp), order[posts >= least]
+        sources[where], is_new = places, rows >= named
+        terms, spellings = bags.names(sources[rows[is_new]].tolist())
+        rows[is_new] = np.arange(named, named + len(terms))
+        terms, spellings, kept = [*self.terms, *terms], self.spellings + spellings, rows.tolist()
+        names = tuple([terms[each] for each in kept]), msgpack.encode([spellings[each] for each in kept])
+        return WordCounts(*names, hashes[order], posts, np.minimum(np.maximum(hits[order], 0), posts))
 
-    def less(self, bags: Sequence[Terms], weights: Sequence[float], least: Mapping[str, float]) -> "WordCounts":
-        """Take each bag out `weight` times, and drop each term that is left with less than its `least`."""
-        taken = defaultdict[str, float](float)
-        for bag, weight in zip(bags, weights, strict=True):
-            for term in bag:
-                taken[term] += weight
-        left = self.posts - np.array([taken.get(term, 0) for term in self.terms], np.float32)
-        rows = np.flatnonzero(left > [least.get(term, _GONE) for term in self.terms]).tolist()
+    def less(self, bags: Bags, weights: Array, least: float) -> "WordCounts":
+        """Take each term of the bags out by its weight, and drop those of them that are left with less than `least`."""
+        where, old = _firsts(np.concatenate([self.hashes, bags.hashes]))[len(self.hashes) :], len(self.hashes)
+        left = self.posts - np.bincount(where, weights, old)[:old].astype(np.float32)
+        is_kept = (left > least) | (np.bincount(where, minlength=old)[:old] == 0)
+        rows = is_kept[: len(self.terms)].nonzero()[0].tolist()
         terms, spellings = (tuple(each[row] for row in rows) for each in (self.terms, self.spellings))
-        return WordCounts(
-            terms, msgpack.encode(spellings), left[rows], self.related[rows] * left[rows] / self.posts[rows]
-        )
+        related = self.related[is_kept] * left[is_kept] / self.posts[is_kept]
+        return WordCounts(terms, msgpack.encode(spellings), self.hashes[is_kept], left[is_kept], related)
+
+    def named(self) -> tuple[Array, Array]:
+        """`posts` and `related` for each of `terms`."""
+        return self.posts[: len(self.terms)], self.related[: len(self.terms)]
 
     def deviation(self, usual: float, doubt: float) -> Array:
-        """How far each term's Nr / (Nr + Nnr) lies from `usual`, after adding `doubt` posts that are just usual."""
-        deviation: Array = (self.related - usual * self.posts) / (self.posts + doubt)
+        """How far each of `terms` has Nr / (Nr + Nnr) from `usual`, after adding `doubt` posts that are just usual."""
+        posts, related = self.named()
+        deviation: Array = (related - usual * posts) / (posts + doubt)
         return deviation
+
+
+def _firsts(hashes: Hashes) -> NDArray[np.intp]:
+    """For each, the place where it first stands. This takes a fifth of the time of `np.unique`."""
+    ordered = np.sort(hashes.astype(np.int64) << 31 | np.arange(len(hashes)))
+    places, is_first = ordered & (2**31 - 1), np.ones(len(hashes), bool)
+    is_first[1:] = (ordered[1:] ^ ordered[:-1]) >= 2**31
+    firsts = np.empty(len(hashes), np.intp)
+    firsts[places] = places[is_first][is_first.cumsum() - 1]
+    return firsts

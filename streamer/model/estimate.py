@@ -1,15 +1,15 @@
 """How accurate a classifier has been, and how accurate its recent verdicts probably are."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from statistics import fmean
 from zlib import crc32
 
 import numpy as np
 from msgspec import Struct, field
 from msgspec.structs import replace
-from numpy.typing import NDArray
 
+from streamer.model.bags import Hashes, hashed
 from streamer.model.odds import Array
 from streamer.types import Verdict
 
@@ -48,7 +48,7 @@ class Check(Struct, frozen=True, array_like=True):
 
 class Record(Struct, frozen=True):
     posts: int = 0
-    keys: NDArray[np.uint32] = field(default_factory=lambda: np.zeros(0, np.uint32))
+    keys: Hashes = field(default_factory=lambda: np.zeros(0, np.uint32))
     probabilities: Array = field(default_factory=lambda: np.zeros(0, np.float16))
     """Of the latest unlabelled posts, as their verdicts now stand. `keys` says whose they are."""
     checks: tuple[Check, ...] = ()
@@ -115,7 +115,3 @@ class Record(Struct, frozen=True):
 
 def _hash(key: str) -> int:
     return crc32(key.encode())
-
-
-def hashed(keys: Iterable[str]) -> NDArray[np.uint32]:
-    return np.fromiter(map(_hash, keys), np.uint32)

@@ -2,17 +2,16 @@
 
 from collections.abc import Mapping, Sequence
 from functools import cached_property
-from itertools import compress
+from itertools import islice
 
 import numpy as np
-from msgspec import Struct, field, msgpack
+from msgspec import Struct, field
 from msgspec.structs import replace
-from numpy.typing import NDArray
 
+from streamer.model.bags import Bag, Bags, Hashes, Mask, bag_of, hashed
 from streamer.model.counts import WordCounts
-from streamer.model.estimate import hashed
 from streamer.model.odds import Array
-from streamer.model.reading import author_in, is_word
+from streamer.model.reading import is_word
 from streamer.model.repeats import sift
 from streamer.text import Terms
 
@@ -34,8 +33,7 @@ class Observation(Struct, frozen=True, array_like=True, gc=False):
     """What the classifier made of one post."""
 
     key: str
-    packed_terms: bytes
-    """In MessagePack, which takes a sixth of the room. A company has up to two windows of these."""
+    bag: Bag
     guess: float | None
     """The probability that it is related. None if the profile judged it alone, and so has nothing to learn from it."""
     votes: tuple[float, float]
@@ -51,7 +49,7 @@ class Learned(Struct, frozen=True, dict=True):
     posts: float = 0
     related: float = 0
     votes: tuple[float, float] = (0, 0)
-    keys: NDArray[np.uint32] = field(default_factory=lambda: np.zeros(0, np.uint32))
+    keys: Hashes = field(default_factory=lambda: np.zeros(0, np.uint32))
     weights: Array = field(default_factory=lambda: np.zeros(0, np.float32))
     """What each of the latest posts still counts for in `words`, so that a deletion can take it out."""
 
@@ -61,7 +59,6 @@ class Learned(Struct, frozen=True, dict=True):
         found: dict[str, float] = {}
         for counts in (self.words, self.authors):
             deviation = counts.deviation(self.related / max(self.posts, 1e-9), _DOUBT)
-            deviation[counts.posts < LEAST_POSTS] = 0
             rows = _strongest(deviation) + _strongest(-deviation)
             found.update(zip(map(counts.terms.__getitem__, rows), deviation[rows].tolist(), strict=True))
         return found
@@ -69,55 +66,58 @@ class Learned(Struct, frozen=True, dict=True):
     def without(self, posts: Mapping[str, Terms]) -> "Learned":
         """Without these posts, by key. A term that only they had is gone, and so are their authors."""
         counted, keys = dict(zip(self.keys.tolist(), self.weights.tolist(), strict=True)), hashed(posts)
-        listed = {key: terms for key, terms in zip(keys.tolist(), posts.values(), strict=True) if counted.get(key)}
-        # The others were never counted, or have all but faded. Only terms that nothing else keeps up go with them.
-        rare = {term for terms in posts.values() for term in terms}
         weights = np.where(np.isin(self.keys, keys), 0, self.weights).astype(np.float32)
         if not weights.any():
             return Learned()
-        bags = list(listed.values())
-        words = self.words.less(bags, [counted[key] for key in listed], dict.fromkeys(rare, LEAST_POSTS))
-        authors = self.authors.less(bags, [np.inf] * len(bags), dict.fromkeys(rare, LEAST_POSTS))
+        # Some were never counted, or have all but faded. Only terms that nothing else keeps up go with those.
+        bags = Bags(list(map(bag_of, posts.values())))
+        counts = np.array([counted.get(key, 0) for key in keys.tolist()], float)[bags.posts]
+        words = self.words.less(bags, counts, LEAST_POSTS)
+        authors = self.authors.less(bags, np.where(counts, np.inf, 0), LEAST_POSTS)
         return replace(self, words=words, authors=authors, weights=weights)
 
     def top_words(self, count: int) -> list[str]:
         words = (term for term in self.words.terms if is_word(term) and " " not in term)
-        return [word for word, _ in zip(words, range(count), strict=False)]
+        return list(islice(words, count))
 
 
 def learn(old: Learned, closed: Sequence[Observation]) -> Learned:
     if not (window := [seen for seen in closed if seen.guess is not None]):
         return old
-    bags: list[Terms] = [msgpack.decode(seen.packed_terms) for seen in window]
+    bags = Bags([seen.bag for seen in window])
     fresh, signatures = sift(bags, old.signatures)
-    window, bags = list(compress(window, fresh)), list(compress(bags, fresh))
-    bylines = [{author: bag.pop(author)} if (author := author_in(bag)) else {} for bag in bags]
-    weights, guesses = _weights(bylines, old.authors), [seen.guess or 0 for seen in window]
-    fade = 0.5 ** (sum(weights) / HALF_LIFE)
-    votes = np.multiply(old.votes, fade) + np.dot(weights, np.reshape([seen.votes for seen in window], (-1, 2)))
+    weights = _weights(bags, fresh, old.authors)
+    guesses, votes = np.array([seen.guess for seen in window]), np.array([seen.votes for seen in window]).T
+    fade = 0.5 ** ((total := float(weights.sum())) / HALF_LIFE)
+
+    def counted(counts: WordCounts, weights: Array, most: int) -> WordCounts:
+        return counts.add(bags, weights, guesses[bags.posts], most=most, fade=fade, least=LEAST_POSTS)
+
     return Learned(
-        words=old.words.add(bags, weights, guesses, fade=fade, most=MOST_WORDS),
-        authors=old.authors.add(bylines, [1] * len(window), guesses, fade=fade, most=MOST_AUTHORS),
+        words=counted(old.words, weights[bags.posts] * ~bags.is_author, MOST_WORDS),
+        authors=counted(old.authors, (fresh[bags.posts] & bags.is_author).astype(float), MOST_AUTHORS),
         signatures=signatures,
-        posts=old.posts * fade + sum(weights),
-        related=old.related * fade + float(np.dot(weights, guesses)),
-        votes=(float(votes[0]), float(votes[1])),
-        keys=np.append(old.keys, hashed(seen.key for seen in window))[-_MOST_LISTED:],
-        weights=np.append(old.weights * fade, weights).astype(np.float32)[-_MOST_LISTED:],
+        posts=old.posts * fade + total,
+        related=old.related * fade + float(weights @ guesses),
+        votes=(old.votes[0] * fade + float(weights @ votes[0]), old.votes[1] * fade + float(weights @ votes[1])),
+        keys=np.concatenate([old.keys, hashed([seen.key for seen in window])[fresh]])[-_MOST_LISTED:],
+        weights=np.concatenate([old.weights * fade, weights[fresh]], dtype=np.float32)[-_MOST_LISTED:],
     )
 
 
-def _weights(bylines: list[Terms], authors: WordCounts) -> list[float]:
-    """How much each post counts, given how much its author has posted lately."""
-    posts, weights = dict(zip(authors.terms, authors.posts.tolist(), strict=True)), [1.0] * len(bylines)
-    for row, byline in enumerate(bylines):
-        for author in byline:
-            posts[author] = posts.get(author, 0) + 1
-            weights[row] /= posts[author] ** 2
-    return weights
+def _weights(bags: Bags, fresh: Mask, known: WordCounts) -> Array:
+    """How much each post counts, given how much its author has posted lately. A repeat counts nothing."""
+    authors, weights = bags.hashes[bags.is_author], fresh.astype(float).tolist()
+    rows = (known.hashes[:, None] == authors).any(1)
+    posts = dict(zip(known.hashes[rows].tolist(), known.posts[rows].tolist(), strict=True))
+    for row, author in zip(bags.posts[bags.is_author].tolist(), authors.tolist(), strict=True):
+        if weights[row]:
+            posts[author] = count = posts.get(author, 0) + 1
+            weights[row] /= count**2
+    return np.array(weights)
 
 
 def _strongest(deviation: Array) -> list[int]:
-    rows = np.flatnonzero(deviation > THRESHOLD)
-    strongest: list[int] = rows[np.argsort(-deviation[rows], kind="stable")[:TOP_K]].tolist()
+    rows = (deviation > THRESHOLD).nonzero()[0]
+    strongest: list[int] = rows[(-deviation[rows]).argsort(kind="stable")[:TOP_K]].tolist()
     return strongest

@@ -6,9 +6,11 @@ from hashlib import blake2b
 from itertools import chain
 from zlib import crc32
 
+import numpy as np
 from msgspec import Struct
 from msgspec.structs import replace
 
+from streamer.model.bags import Bags, bag_of
 from streamer.model.counts import WordCounts
 from streamer.model.estimate import Record
 from streamer.model.examples import Example, TermMatrix
@@ -69,17 +71,23 @@ class Taught(Struct, frozen=True, dict=True):
             votes=(max(0, votes[0]), max(0, votes[1])),
             related=related,
             digest=digest,
-            words=self.words.add([terms for _, terms, _ in changes], signs, answers, most=_MOST_WORDS),
+            words=self._counted([terms for _, terms, _ in changes], signs, answers),
             examples=examples,
         )
 
     def unquoted(self, posts: Mapping[str, Terms], answers: Sequence[bool]) -> "Taught":
         """Without the text of these labelled posts, by key, and without the terms that no other label has had."""
-        words = self.words.add(list(posts.values()), [-1] * len(posts), answers, most=_MOST_WORDS)
+        words = self._counted(list(posts.values()), [-1] * len(posts), answers)
         gone = set(chain.from_iterable(posts.values())).difference(words.terms)
         examples = (each.unquoted() if each.key in posts else each for each in self.examples)
         kept = (replace(each, terms={t: v for t, v in each.terms.items() if t not in gone}) for each in examples)
         return replace(self, words=words, examples=tuple(kept))
+
+    def _counted(self, posts: Sequence[Terms], signs: Sequence[int], answers: Sequence[bool]) -> WordCounts:
+        bags = Bags(list(map(bag_of, posts)))
+        return self.words.add(
+            bags, np.array(signs, float)[bags.posts], np.array(answers, float)[bags.posts], most=_MOST_WORDS
+        )
 
 
 class Memory(Struct, frozen=True):

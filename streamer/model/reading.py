@@ -79,7 +79,7 @@ class Reader:
             terms[self._link_term(link)] = host_of(link)[:100]
         if language not in (None, "en"):
             terms[f"{LANGUAGE}{language}"] = str(language)
-        if author := (post.author or "").strip().lstrip("@")[:100]:
+        if author := (post.author or "").strip().lstrip("@")[:100].replace("\n", " "):
             terms[AUTHOR + author.lower()] = author
         if self._banned:
             terms = {term: words for term, words in terms.items() if term not in self._banned}
@@ -123,12 +123,6 @@ def _shortest(names: list[set[str]]) -> set[str]:
         if not any(other <= name for term in name for other in filed.get(term, ())):
             filed[min(name, key=lambda term: (uses[term], term))].append(name)
     return {term for found in filed.values() for name in found for term in name}
-
-
-def author_in(terms: Terms) -> str | None:
-    """The author's term, which always comes last."""
-    last = next(reversed(terms), "")
-    return last if last.startswith(AUTHOR) else None
 
 
 def marks_in(terms: Terms) -> Iterator[str]:

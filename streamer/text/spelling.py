@@ -8,7 +8,7 @@ URL = re.compile(r"[hH](?i:ttps?)://[!-~]+|[wW](?i:ww)\.(?<!\w....)[!-~]+")
 UNSPACED = "\u0e00-\u0eff\u1100-\u11ff\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 """Scripts in which a word's end is not marked by a space: Thai, Lao, Japanese, Chinese and Korean."""
 
-_HOST = re.compile(r"(?:[a-z]+://)?(?:[^/?#@]*@)?(?:www\.)?([^/?#:]*)")
+_HOST = re.compile(r"(?:[a-z]+://)?(?:[^/?#@]*@)?(?:www\.)?([^/?#:\n]*)")
 # html.unescape alone also takes entities with no semicolon, and would turn "H&M&notes" into "H&M¬es".
 _ENTITY = re.compile(r"&(?:amp;)*#?\w{2,8};")
 _NOT_ASCII = re.compile(r"[^\x00-\x7f]+")

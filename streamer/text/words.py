@@ -1,7 +1,6 @@
 """A post as the paper sees it: a set of stemmed unigrams and bigrams."""
 
 import re
-from itertools import compress, pairwise
 
 from Stemmer import Stemmer, version
 
@@ -10,7 +9,7 @@ from streamer.text.spelling import UNSPACED, URL, plain
 from streamer.text.stop_words import STOP_WORDS
 
 Terms = dict[str, str]
-"""Each stemmed unigram or bigram, with the words that spelled it."""
+"""Each stemmed unigram or bigram, with the words that spelled it. Neither holds a line end."""
 
 STEMMER = f"Snowball {version()}"
 """Terms that another stemmer has made would not match."""
@@ -40,10 +39,14 @@ def terms_of(text: str) -> Terms:
         words = _ASCII_WORD.findall(text.lower())
     else:
         words = _WORD.findall(_UNSPACED_RUN.sub(_character_pairs, text).lower())
-    stems = list(map(_STEMS.__getitem__, words))
-    words, stems = list(compress(words, stems)), list(filter(None, stems))
-    terms = dict(zip(stems, words, strict=True))
-    terms.update(zip(map(" ".join, pairwise(stems)), map(" ".join, pairwise(words)), strict=True))
+    terms, pairs, last_stem, last = {}, {}, "", ""
+    for word in words:
+        if stem := _STEMS[word]:
+            terms[stem] = word
+            if last:
+                pairs[f"{last_stem} {stem}"] = f"{last} {word}"
+            last_stem, last = stem, word
+    terms |= pairs
     return terms
 
 

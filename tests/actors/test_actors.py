@@ -13,6 +13,7 @@ from streamer.actors import classifier, hosts, open_pipeline, roster, upkeep
 from streamer.errors import first_cause
 from streamer.identity import erasure_tag
 from streamer.model import Classifier, Recipe
+from streamer.model.bags import hashed
 from streamer.model.events import Rejudge
 from streamer.model.reading import Reader
 from streamer.sources import Delivery
@@ -290,12 +291,14 @@ async def test_a_key_that_ends_in_a_slash_deletes_one_post_unless_it_is_a_bluesk
     async with actors(tmp_path, live=True) as played:
         await played.play([*pages, *own, *stream.mix(30, "apple")])
         learned = memory_of(played.store, "apple").learned
-        assert {"zyzzyva", "@did:plc:gone"} <= {*learned.words.terms, *learned.authors.terms}
+        assert "@did:plc:gone" in learned.authors.terms
+        assert hashed(["zyzzyva"])[0] in learned.words.hashes
         await played.pipeline.commit(Delivery(deleted=[pages[0].key, account]))
         assert stored(played.store)[0].post == pages[1]
         assert len(stored(played.store)) == 31
         assert not is_on_disk(played, "zyzzyva")
-        assert not memory_of(played.store, "apple").learned.authors.terms.count("@did:plc:gone")
+        learned = memory_of(played.store, "apple").learned
+        assert {*hashed(["zyzzyva", "@did:plc:gone"])}.isdisjoint([*learned.words.hashes, *learned.authors.hashes])
 
 
 async def test_a_deletion_reaches_a_label_that_found_its_post_by_id_and_text(tmp_path):

@@ -6,6 +6,7 @@ from msgspec.structs import replace
 from streams import APPLE, Stream
 
 from streamer.model import Classifier, Recipe
+from streamer.model.bags import hashed
 from streamer.model.learning import MOST_WORDS, TOP_K
 from streamer.model.odds import logit, sigmoid
 from streamer.model.parts import changed_parts, memory_from
@@ -87,12 +88,16 @@ def test_a_forgotten_post_leaves_none_of_its_own_words(recipe):
     taught, early, late = (stream.post(f"apple zyzzyva{letter}") for letter in "abc")
     classifier.teach([Label("apple", taught, True)])
     classifier.follow([early, *stream.mix(80, "apple"), late])
-    assert all(
-        word in b"".join(changed_parts(None, classifier.memory).values())
-        for word in (b"zyzzyvaa", b"zyzzyvab", b"zyzzyvac")
-    )
+
+    def traces():
+        """A word that few posts have had is kept only as its hash."""
+        stored = b"".join(changed_parts(None, classifier.memory).values())
+        words = [f"zyzzyva{letter}" for letter in "abc"]
+        return [word.encode() in stored or hashed([word]).tobytes() in stored for word in words]
+
+    assert all(traces())
     classifier.forget([early, late], [Label("apple", taught, True)])
-    assert b"zyzzyva" not in b"".join(changed_parts(None, classifier.memory).values())
+    assert not any(traces())
 
 
 def test_basic_weighs_keywords_by_source_and_is_undecided_without_them():
@@ -191,7 +196,7 @@ def test_memory_stays_bounded_on_an_endless_vocabulary():
     for _ in range(2):
         classifier.follow(stream.mix(1664, "apple iphone", "apple pie"))
         sizes.append(len(changed_parts(None, classifier.memory)["learned"]))
-    assert len(classifier.memory.learned.words.terms) == MOST_WORDS
+    assert len(classifier.memory.learned.words.hashes) == MOST_WORDS
     assert TOP_K < len(learned(classifier)) <= 2 * TOP_K
     assert sizes[1] < 1.05 * sizes[0]
 

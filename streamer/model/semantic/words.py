@@ -1,13 +1,12 @@
 """The words tier: the paper's active profile, taught by the networks, judging the posts whose words it knows well."""
 
 import math
-from itertools import compress
 from zlib import crc32
 
 import numpy as np
 from msgspec import Struct
 
-from streamer.model.learning import LEAST_POSTS, Learned
+from streamer.model.learning import Learned
 from streamer.model.reading import LANGUAGE, LINK, Reading
 from streamer.model.scoring import Reason
 from streamer.text import Terms
@@ -51,11 +50,10 @@ class Words:
     def __init__(self, learned: Learned) -> None:
         self.weights: dict[str, float] = {}
         for counts in (learned.words, learned.authors):
-            rows = counts.posts >= LEAST_POSTS
-            posts, related = counts.posts[rows], counts.related[rows]
+            posts, related = counts.named()
             weights = (_STRENGTH * np.log((related + 1) / (posts - related + 1))).tolist()
             # Posts of every kind share a language or a link shortener, so those would only be a prior in disguise.
-            pairs = zip(compress(counts.terms, rows.tolist()), weights, strict=True)
+            pairs = zip(counts.terms, weights, strict=True)
             self.weights |= {term: weight for term, weight in pairs if term[0] not in (LINK, LANGUAGE)}
 
     def known(self, terms: Terms) -> Known:
