@@ -134,13 +134,17 @@ def reasons(run: Run) -> dict[str, float]:
     if run.seed or not run.recipe.verifier:
         return {}
     encoder, reader, figures = run.recipe.verifier.encoder, run.driver().classifier.reader, {}
-    description = encoder.vocabulary.description(description_of(run.stream.company))
-    passages = [encoder.vocabulary.post(each.before, each.name, each.after) for each in map(reader.read, run.labels)]
+    description = encoder.networks.vocabulary.description(description_of(run.stream.company))
+    passages = [
+        encoder.networks.vocabulary.post(each.before, each.name, each.after) for each in map(reader.read, run.labels)
+    ]
     for tier in Tier:
         falls = []
         for passage in passages:
             if words := list(dict.fromkeys(filter(None, passage.words))):
-                whole, *without = encoder.runtimes[tier].usages(description, [passage, *map(passage.without, words)])
+                whole, *without = encoder.networks.runtimes[tier].usages(
+                    description, [passage, *map(passage.without, words)]
+                )
                 side = np.sign(whole.log_odds)
                 measured = [side * (whole.log_odds - each.log_odds) for each in without]
                 first, _ = max(whole.words, key=lambda item: side * item[1])

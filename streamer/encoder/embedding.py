@@ -6,14 +6,14 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from streamer.encoder.tokens import DESCRIPTION_TOKENS, NAME, WINDOW
+from streamer.encoder.tokens import DESCRIPTION_TOKENS, WINDOW
 from streamer.encoder.weights import mapped
 from streamer.model.odds import Array
 
 _WORDS = "embeddings.word_embeddings.weight"
 
 Numbers = NDArray[np.intp]
-"""A row for each passage, and a column for each token."""
+"""One for each token of some passages, end to end."""
 
 
 class Embedding:
@@ -25,10 +25,11 @@ class Embedding:
         self._places = places + kinds[0]
 
     def description(self, ids: Numbers, marks: Numbers) -> Array:
-        return self._sum(ids, marks, np.arange(ids.shape[1]))
+        return self._sum(ids, marks, np.arange(len(ids)))
 
-    def posts(self, ids: Numbers, marks: Numbers) -> Array:
-        return self._sum(ids, marks, DESCRIPTION_TOKENS + np.arange(ids.shape[1]))
+    def posts(self, ids: Numbers, marks: Numbers, places: Numbers, names: Numbers) -> Array:
+        """Given each token's place in its post, and that of the name there."""
+        return self._sum(ids, marks, DESCRIPTION_TOKENS + places)
 
     def _sum(self, ids: Numbers, marks: Numbers, places: Numbers) -> Array:
         embedded: Array = self._words.take(ids, 0)
@@ -46,9 +47,8 @@ class NarrowEmbedding(Embedding):
         self._words = np.zeros((len(self._wide), self._marks.shape[1]), np.float32)
         self._is_met = np.zeros(len(self._wide), bool)
 
-    def posts(self, ids: Numbers, marks: Numbers) -> Array:
-        first = DESCRIPTION_TOKENS + WINDOW - (marks >= NAME).argmax(1, keepdims=True)
-        return self._sum(ids, marks, first + np.arange(ids.shape[1]))
+    def posts(self, ids: Numbers, marks: Numbers, places: Numbers, names: Numbers) -> Array:
+        return self._sum(ids, marks, DESCRIPTION_TOKENS + WINDOW + places - names)
 
     def _sum(self, ids: Numbers, marks: Numbers, places: Numbers) -> Array:
         if len(new := ids[~self._is_met[ids]]):

@@ -1,28 +1,28 @@
 """Running one network, the screener or the verifier, on onnxruntime."""
 
+import math
 import threading
-from collections import OrderedDict, defaultdict
-from collections.abc import Callable, Hashable, Iterator, Sequence
-from functools import partial
+from collections import Counter
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from functools import cache, partial
+from itertools import chain, islice
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import onnxruntime
-from cachetools import LRUCache, cached
+from cachetools import FIFOCache, LRUCache, cached
 
 from streamer.encoder.base import VERIFIER, WIDTH, Shape
 from streamer.encoder.embedding import Embedding, NarrowEmbedding
-from streamer.encoder.tokens import MARKS, NAME, Passage
+from streamer.encoder.tokens import MARKS, Passage
 from streamer.encoder.weights import constants, context_names, fitted_weights
 from streamer.model.odds import Array
 from streamer.model.semantic.verifier import Usage
 
-_BATCH_NUMBERS = 16 * 384
+_BATCH_NUMBERS = 12 * 384
 """Posts in a batch, times the network's width. More would not fit the processor's cache."""
 _MOST_WORDS = 4
-_PARTS = np.array([[0], [NAME]])
-"""A post's vector is the mean state of the tokens with these marks or higher: of all, and then of the name's."""
 _DESCRIPTION_BYTES = 40_000_000
 """For the verifier, and the screener keeps as many. One that is forgotten costs as much to encode again as a post."""
 _REMEMBERED_POSTS = 4096
@@ -44,55 +44,76 @@ class Runtime:
         share = _DESCRIPTION_BYTES * shape.layers * shape.width // (VERIFIER.layers * VERIFIER.width)
         contexts = LRUCache[Hashable, dict[str, Array]](share, lambda each: sum(part.nbytes for part in each.values()))
         self._context = cached(contexts, lock=threading.Lock())(self._encode_description)
-        self._known, self._lock = OrderedDict[tuple[Passage, Passage], Usage](), threading.Lock()
+        self._known, self._lock = FIFOCache[tuple[Passage, Passage], Usage](_REMEMBERED_POSTS), threading.Lock()
 
     def usages(self, description: Passage, passages: Sequence[Passage]) -> list[Usage]:
         with self._lock:
             found = {each: self._known.get((description, each)) for each in passages}
-        by_length, most = defaultdict(list), _BATCH_NUMBERS // self._shape.width
-        for passage in (each for each, usage in found.items() if not usage):
-            by_length[len(passage.tokens)].append(passage)
-        batches = [same[at : at + most] for same in by_length.values() for at in range(0, len(same), most)]
+        new = sorted([each for each, usage in found.items() if not usage], key=lambda each: len(each.tokens))
+        count = math.ceil(len(new) * self._shape.width / _BATCH_NUMBERS)
+        batches = [new[len(new) * each // count : len(new) * (each + 1) // count] for each in range(count)]
         spread = self._spread if len(batches) > 1 else map
         done = spread(partial(self._encode, self._context(description)), batches) if batches else ()
         for batch, usages in zip(batches, done, strict=True):
             found.update(zip(batch, usages, strict=True))
             with self._lock:
                 self._known.update(zip([(description, each) for each in batch], usages, strict=True))
-                while len(self._known) > _REMEMBERED_POSTS:
-                    self._known.popitem(last=False)
         return [usage for each in passages if (usage := found[each])]
 
     def states(self, description: Passage, passage: Passage) -> Array:
         """A row for each of the post's tokens."""
-        embedded = self._embedding.posts(*np.divmod([passage.tokens], MARKS))
-        states: Array = self._run(["states"], embedded, self._context(description))[0][0]
+        states: Array = self._states(self._context(description), [passage])[0][0]
         return states
 
     def _encode_description(self, description: Passage) -> dict[str, Array]:
-        names, embedded = self._context_names, self._embedding.description(*np.divmod([description.tokens], MARKS))
-        nothing = dict.fromkeys(names, np.zeros((1, 0, self._shape.width), np.float32))
-        offered = self._run([f"own {name}" for name in names], embedded, nothing)
+        names, embedded = self._context_names, self._embedding.description(*np.divmod(description.tokens, MARKS))
+        nothing = dict.fromkeys(names, np.zeros((0, self._shape.width), np.float32))
+        offered = self._run([f"own {name}" for name in names], embedded, {len(embedded): 1}, nothing)
         return dict(zip(names, offered, strict=True))
+
+    def _states(self, context: dict[str, Array], passages: Sequence[Passage]) -> list[Array]:
+        """The passages must be sorted by length. For each length, an array with a matrix for each of its posts."""
+        lengths = [len(each.tokens) for each in passages]
+        ids, marks = np.divmod(np.fromiter(chain.from_iterable([each.tokens for each in passages]), np.intp), MARKS)
+        places = np.arange(len(ids)) - (np.cumsum(lengths) - lengths).repeat(lengths)
+        embedded = self._embedding.posts(ids, marks, places, np.repeat([each.name[0] for each in passages], lengths))
+        (states,), groups = self._run(["states"], embedded, counts := Counter(lengths), context), []
+        for length, count in counts.items():
+            groups.append(states[: count * length].reshape(count, length, -1))
+            states = states[count * length :]
+        return groups
 
     def _encode(self, context: dict[str, Array], passages: Sequence[Passage]) -> list[Usage]:
         """Every product here is of one post's own matrices, since the last bits of a batch's depend on its size."""
-        (ids, marks), heads = np.divmod([each.tokens for each in passages], MARKS), self._heads
-        (states,) = self._run(["states"], self._embedding.posts(ids, marks), context)
-        parts = (marks[:, None] >= _PARTS).astype(np.float32)
-        vectors = (parts / np.maximum(parts.sum(2, keepdims=True), 1) @ states).reshape(len(passages), 1, -1)
+        heads, rest, means, effects = self._heads, iter(passages), [], []
+        for states in self._states(context, passages):
+            shares = np.array([_shares(len(each.tokens), *each.name) for each in islice(rest, len(states))])
+            means.append(vectors := (shares @ states).reshape(len(states), 1, -1))
+            hidden = states @ heads["reasons.token.weight"]
+            hidden += vectors @ heads["reasons.post.weight"] + heads["reasons.token.bias"]
+            effects += (np.maximum(hidden, 0, out=hidden) @ heads["reasons.effect.weight"])[..., 0].tolist()
+        vectors = np.concatenate(means)
         log_odds = (vectors @ heads["head.weight"] + heads["head.bias"]).ravel().tolist()
-        hidden = states @ heads["reasons.token.weight"]
-        hidden += vectors @ heads["reasons.post.weight"] + heads["reasons.token.bias"]
-        effects = (np.maximum(hidden, 0, out=hidden) @ heads["reasons.effect.weight"])[..., 0].tolist()
         vectors = vectors[:, 0] - self._centre
         vectors = (vectors / np.sqrt(np.square(vectors).sum(1, keepdims=True))).astype(np.float16)
         return list(map(Usage, log_odds, map(np.ndarray.copy, vectors), map(_strongest_words, passages, effects)))
 
-    def _run(self, outputs: list[str], embedded: Array, context: dict[str, Array]) -> list[Array]:
-        inputs = {"embedded": embedded, "batch": np.array([len(embedded), 1, 1])}
-        results: list[Array] = self._session.run(outputs, inputs | context)
+    def _run(
+        self, outputs: list[str], embedded: Array, counts: Mapping[int, int], context: dict[str, Array]
+    ) -> list[Array]:
+        """`counts` says how many passages have each length."""
+        groups = np.array([(count, length, -1) for length, count in counts.items()], np.int64)
+        results: list[Array] = self._session.run(outputs, {"embedded": embedded, "groups": groups} | context)
         return results
+
+
+@cache
+def _shares(length: int, name_start: int, name_end: int) -> Array:
+    """A post's vector is the mean state of all its tokens, and then that of the name's."""
+    parts = np.zeros((2, length), np.float32)
+    parts[0] = parts[1, name_start:name_end] = 1
+    shares: Array = parts / np.maximum(parts.sum(1, keepdims=True), 1)
+    return shares
 
 
 def _session(graph: Path, arrays: dict[str, np.ndarray]) -> onnxruntime.InferenceSession:

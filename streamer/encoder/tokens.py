@@ -39,11 +39,15 @@ class Passage(Struct, frozen=True, gc=False, cache_hash=True):
     tokens: tuple[int, ...]
     words: tuple[str, ...] = ()
     """For each token, the word that it is part of. Empty for the name, stop words, signs and the filling."""
+    name: tuple[int, int] = (0, 0)
+    """Where the name's tokens start and end."""
 
     def without(self, word: str) -> "Passage":
         kept = [(token, each) for token, each in zip(self.tokens, self.words, strict=True) if each != word]
         kept = [(token, each) for token, each in kept if token != _END]
-        return _filled([token for token, _ in kept], [each for _, each in kept])
+        gone = self.words[: self.name[0]].count(word)
+        name = self.name[0] - gone, self.name[1] - gone
+        return _filled([token for token, _ in kept], [each for _, each in kept], name)
 
 
 class Vocabulary:
@@ -71,8 +75,9 @@ class Vocabulary:
             middle[0] += GLUED
         if right and after[:1].strip() and right[0] % MARKS < GLUED:
             right[0] += GLUED
+        left, words = left[-WINDOW:], left_words[-WINDOW:] + [""] * len(middle) + right_words[:WINDOW]
         return _filled(
-            left[-WINDOW:] + middle + right[:WINDOW], left_words[-WINDOW:] + [""] * len(middle) + right_words[:WINDOW]
+            left + middle + right[:WINDOW], words, (len(left), len(left) + len(middle)) if middle else (0, 0)
         )
 
     def _marked(self, words: Iterable[str], part: int) -> list[int]:
@@ -111,6 +116,6 @@ def _without_handles(text: str) -> str:
     return _HANDLE.sub("@", text) if "@" in text else text
 
 
-def _filled(tokens: list[int], words: list[str]) -> Passage:
+def _filled(tokens: list[int], words: list[str], name: tuple[int, int] = (0, 0)) -> Passage:
     filling = STEP - len(tokens) % STEP
-    return Passage((*tokens, *[_END] * filling), (*words, *[""] * filling))
+    return Passage((*tokens, *[_END] * filling), (*words, *[""] * filling), name)

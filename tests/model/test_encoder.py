@@ -92,7 +92,7 @@ def test_once_it_has_the_base_it_never_calls_the_hub(encoder, tmp_path):
     ("text", "bare"), [("@mika_2今日は雨です", "@今日は雨です"), ("それは@mika_2の本", "それは@の本")]
 )
 def test_a_handle_ends_where_japanese_begins(encoder, text, bare):
-    assert encoder.vocabulary.post(text, "Apple", "") == encoder.vocabulary.post(bare, "Apple", "")
+    assert encoder.networks.vocabulary.post(text, "Apple", "") == encoder.networks.vocabulary.post(bare, "Apple", "")
 
 
 def test_the_screener_mostly_answers_as_the_verifier_does(encoder):
@@ -120,8 +120,10 @@ def test_the_runtime_agrees_with_the_training_code(encoder, torch, tier):
     network = (Screener, Verifier)[tier](base_file(WEIGHTS))
     fitted = load_file(FITTED / f"{network.shape.name}.safetensors")
     assert network.load_state_dict(fitted, strict=False).missing_keys == []
-    passages = [encoder.vocabulary.post(each.before, each.name, each.after) for each in READINGS[:60]]
-    groups = [Group(encoder.vocabulary.description(APPLE), passages[at : at + 3], []) for at in range(0, 60, 3)]
+    passages = [encoder.networks.vocabulary.post(each.before, each.name, each.after) for each in READINGS[:60]]
+    groups = [
+        Group(encoder.networks.vocabulary.description(APPLE), passages[at : at + 3], []) for at in range(0, 60, 3)
+    ]
     trained = network(groups).log_odds.detach().numpy()
     shipped = np.array([usage.log_odds for usage in encoder.read(tier, APPLE, READINGS[:60])])
     assert np.abs(trained - shipped).mean() < 0.25  # rounding to 8 bits
