@@ -9,9 +9,9 @@ import pickle
 import signal
 import sys
 import traceback
-from collections.abc import Generator
+from collections.abc import Generator, Iterator
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, BinaryIO, Literal
 
 import msgspec
 from msgspec import Struct
@@ -22,12 +22,14 @@ from streamer.model.events import Consult, Event
 from streamer.model.learning import Learned, Observation, learn
 from streamer.model.loading import Saved, load
 from streamer.model.parts import packed, unpacked
+from streamer.model.semantic.verifier import Tier
 from streamer.model.state import CompanyState
 from streamer.model.transaction import Applied
 from streamer.types import Company
 
 LENGTH_BYTES = 8
 """A message is its length and then its pickle."""
+_EVENTS = msgspec.json.Decoder(tuple[list[Event], list[Entry]])
 
 
 class Work(Struct, frozen=True):
@@ -37,6 +39,14 @@ class Work(Struct, frozen=True):
     teacher: str
     load: tuple[Saved, Company] | None
     """Unless the host has the model already."""
+
+    def __reduce__(self) -> tuple[object, ...]:
+        """Pickle would take several times as long over so many small objects."""
+        return _work_from, (msgspec.json.encode((self.events, self.known)), self.now, self.teacher, self.load)
+
+
+def _work_from(content: bytes, *rest: Any) -> Work:
+    return Work(*_EVENTS.decode(content), *rest)
 
 
 class Turn(Struct, frozen=True):
@@ -55,7 +65,6 @@ class Done(Struct, frozen=True):
     """How many learned terms have entered and left the profile."""
 
     def __reduce__(self) -> tuple[object, ...]:
-        """Pickle would take ten times as long over so many small objects."""
         return _done_from, (msgspec.json.encode(self),)
 
 
@@ -92,6 +101,11 @@ class Host:
             del self._working[number]
             done: Done = end.value
             return done
+
+    def warm_up(self) -> None:
+        """The networks are loaded when they are first asked."""
+        if self._recipe.verifier:
+            self._recipe.verifier.read(Tier.SCREENER, "", [])
 
     def drop(self, number: int) -> None:
         del self._held[number]
@@ -144,21 +158,26 @@ def _serve() -> None:
     for number in (signal.SIGINT, signal.SIGTERM):  # the parent has its work to finish
         signal.signal(number, signal.SIG_IGN)
     gc.set_threshold(50_000, 20, 50)
-    calls, replies, host = sys.stdin.buffer, os.fdopen(os.dup(sys.stdout.fileno()), "wb"), None
+    replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())
-    while (size := int.from_bytes(calls.read(LENGTH_BYTES))) and len(call := calls.read(size)) == size:
+    messages = _messages(sys.stdin.buffer)
+    if not (recipe := next(messages, None)):
+        return
+    host = Host(pickle.loads(recipe))
+    for call in messages:
         try:
-            dropped, method, arguments = pickle.loads(call)
-            if not host:
-                host = Host(*arguments)
-            for number in dropped:
-                host.drop(number)
-            reply = message(method and getattr(host, method)(*arguments))
+            method, arguments = pickle.loads(call)
+            reply = message(getattr(host, method)(*arguments))
         except Exception as error:
             said = StreamerError(str(error)) if isinstance(error, StreamerError) else None
             reply = message(said or RuntimeError(traceback.format_exc()))
         replies.write(reply)
         replies.flush()
+
+
+def _messages(pipe: BinaryIO) -> Iterator[bytes]:
+    while (size := int.from_bytes(pipe.read(LENGTH_BYTES))) and len(content := pipe.read(size)) == size:
+        yield content
 
 
 def main() -> None:

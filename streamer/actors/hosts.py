@@ -20,6 +20,7 @@ _MOST_PROCESSES = 8
 """Reading and writing are done by the daemon's own process, which cannot keep more of them busy."""
 _BEHIND_SECONDS = 0.2
 """Processes start once several companies have kept the thread busy for so much longer than it has been idle."""
+_READ_BYTES = 1 << 16
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1")
 
 
@@ -65,34 +66,46 @@ class _Thread(Runner):
 
 
 class _Process(Runner):
-    def __init__(self, process: trio.Process) -> None:
+    """Calls wait in an outbox, so that a caller never waits for the pipe and many go in one write."""
+
+    def __init__(self, process: trio.Process, recipe: Recipe) -> None:
         assert process.stdin
         assert process.stdout
-        self._calls, self._replies, self._sending = process.stdin, process.stdout, trio.StrictFIFOLock()
-        self._callers = deque[trio.MemorySendChannel[bytes]]()
-        self._dropped: list[int] = []
+        self._calls, self._replies = process.stdin, process.stdout
+        self._outbox, self._filled = [message(recipe)], trio.Event()
+        self._callers = deque[tuple[trio.Event, list[bytearray]]]()
 
     def drop(self, number: int) -> None:
-        """The process is told with the next call, which spares one of its own."""
-        self._dropped.append(number)
+        self._post("drop", (number,))
 
     async def _call(self, method: str, arguments: tuple[object, ...]) -> Any:
-        reply, replied = trio.open_memory_channel[bytes](1)
-        async with self._sending:
-            self._callers.append(reply)
-            dropped, self._dropped = self._dropped, []
-            with suppress(trio.BrokenResourceError):  # `listen` says what has happened
-                await self._calls.send_all(message((dropped, method, arguments)))
-        if isinstance(result := pickle.loads(await replied.receive()), Exception):
+        replied, reply = self._post(method, arguments)
+        await replied.wait()
+        if isinstance(result := pickle.loads(reply[0]), Exception):
             raise result
         return result
 
+    def _post(self, method: str, arguments: tuple[object, ...]) -> tuple[trio.Event, list[bytearray]]:
+        self._outbox.append(message((method, arguments)))
+        self._callers.append((trio.Event(), []))
+        self._filled.set()
+        return self._callers[-1]
+
+    async def send(self) -> None:
+        with suppress(trio.BrokenResourceError):  # `listen` says what has happened
+            while True:
+                calls, self._outbox, self._filled = b"".join(self._outbox), [], trio.Event()
+                await self._calls.send_all(calls)
+                await self._filled.wait()
+
     async def listen(self) -> None:
         received = bytearray()
-        while more := await self._replies.receive_some(1 << 16):
+        while more := await self._replies.receive_some(_READ_BYTES):
             received += more
             while len(received) >= (end := LENGTH_BYTES + int.from_bytes(received[:LENGTH_BYTES])):
-                self._callers.popleft().send_nowait(bytes(received[LENGTH_BYTES:end]))
+                replied, reply = self._callers.popleft()
+                reply.append(received[LENGTH_BYTES:end])
+                replied.set()
                 del received[:end]
         raise StreamerError("one of streamer's processes was ended, perhaps for lack of memory; nothing stored is lost")
 
@@ -118,12 +131,13 @@ class Hosts:
         try:
             for _ in range(count):
                 children.append(await _open_process())
-            processes = list(map(_Process, children))
-            async with trio.open_nursery() as listening:
-                async with trio.open_nursery() as starting:
-                    for process in processes:
-                        listening.start_soon(process.listen)
-                        starting.start_soon(process.call, "", self.recipe)
+            processes = [_Process(child, self.recipe) for child in children]
+            async with trio.open_nursery() as piping:
+                for process in processes:
+                    piping.start_soon(process.send)
+                    piping.start_soon(process.listen)
+                for process in () if at_once else processes:  # the thread works on until they are ready
+                    await process.call("warm_up")
                 self.runners = list(processes)
                 task_status.started()
         finally:
