@@ -4,39 +4,36 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import count, islice
 
 import numpy as np
-from onnx import TensorProto, helper, numpy_helper
+from onnx import GraphProto, TensorProto, helper, numpy_helper
+from onnx.helper import make_tensor_value_info as tensor
 
 from streamer.encoder.base import Shape
 from streamer.encoder.weights import context_names
 
 _MICROSOFT = "com.microsoft"
-_WHOLE_NUMBERS = [0], [1], [0, 1, 1], [1, 0, 0]
+_FIXED = {"one": np.float32(1), "zero": np.uint8(128)} | {
+    str(each): np.array(each, np.int64) for each in ([0], [-1], [1, 1])
+}
+_COLUMNS = ["start", "end", "passages", "length", "seen"]
 
 
 def build(shape: Shape, constants: Mapping[str, np.ndarray]) -> bytes:
-    """It takes a batch's `embedded` tokens end to end, and gives their `states`.
+    """It takes `embedded` tokens end to end, and gives their `states`.
 
-    Posts of one length lie together as a group. `groups` has a row for each: its posts, their length, and -1.
+    Passages of one length lie together. `groups` has a row of `_COLUMNS` for each such run, where `seen` is how many of
+    the description's tokens they attend to. The description is either in the context, or else the `fresh` first tokens.
     """
     graph, context = _Graph(constants, map(str, count())), context_names(shape)
-    graph.measure_groups()
+    graph.add("Shape", ["groups"], ["count"], end=1)
     x = graph.norm("embedded", "norm")
     for layer in range(shape.layers):
         x = graph.layer(layer, x, shape.heads)
     graph.nodes[-1].output[0] = "states"
-    sizes = ["tokens", shape.width]
-    inputs = [
-        helper.make_tensor_value_info("embedded", TensorProto.FLOAT, sizes),
-        helper.make_tensor_value_info("groups", TensorProto.INT64, ["groups", 3]),
-        *(helper.make_tensor_value_info(name, TensorProto.FLOAT, ["description", shape.width]) for name in context),
-    ]
-    names = ["states", *(f"own {name}" for name in context)]
-    outputs = [helper.make_tensor_value_info(name, TensorProto.FLOAT, sizes) for name in names]
-    fixed = [
-        numpy_helper.from_array(np.array(1, np.float32), "one"),
-        numpy_helper.from_array(np.array(128, np.uint8), "zero"),
-        *(numpy_helper.from_array(np.array(value, np.int64), str(value)) for value in _WHOLE_NUMBERS),
-    ]
+    inputs = [tensor(name, TensorProto.FLOAT, [None, shape.width]) for name in ("embedded", *context)]
+    inputs += [tensor("groups", TensorProto.INT64, [None, len(_COLUMNS)]), tensor("fresh", TensorProto.INT64, [1])]
+    names = ["states", *(f"whole {name}" for name in context)]
+    outputs = [tensor(name, TensorProto.FLOAT, [None, shape.width]) for name in names]
+    fixed = [numpy_helper.from_array(np.array(value), name) for name, value in _FIXED.items()]
     whole = helper.make_graph(graph.nodes, shape.name, inputs, outputs, [*fixed, *map(_placeholder, constants.items())])
     versions = [helper.make_opsetid("", 17), helper.make_opsetid(_MICROSOFT, 1)]
     return helper.make_model(whole, opset_imports=versions, ir_version=8).SerializeToString()
@@ -45,52 +42,50 @@ def build(shape: Shape, constants: Mapping[str, np.ndarray]) -> bytes:
 def _placeholder(constant: tuple[str, np.ndarray]) -> TensorProto:
     name, value = constant
     kind = helper.np_dtype_to_tensor_dtype(value.dtype)
-    tensor = TensorProto(name=name, dims=value.shape, data_type=kind, data_location=TensorProto.EXTERNAL)
-    tensor.external_data.add(key="location", value="supplied")
-    return tensor
+    placeholder = TensorProto(name=name, dims=value.shape, data_type=kind, data_location=TensorProto.EXTERNAL)
+    placeholder.external_data.add(key="location", value="supplied")
+    return placeholder
 
 
 class _Graph:
     def __init__(self, constants: Mapping[str, np.ndarray], names: Iterator[str]) -> None:
         self.nodes, self._names, self._constants = [], names, constants
 
-    def measure_groups(self) -> None:
-        self._add("Split", ["groups"], ["posts", "lengths", "unused"], axis=1)
-        self._add("Squeeze", [self._node("Mul", "posts", "lengths"), "[1]"], ["sizes"])
-        self._add("CumSum", ["sizes", self._node("Squeeze", "[0]")], ["ends"])
-        self._add("Sub", ["ends", "sizes"], ["starts"])
-        self._add("Add", [self._node("Mul", "groups", "[1, 0, 0]"), "[0, 1, 1]"], ["repeats"])
-        self._add("Size", ["sizes"], ["count"])
-
-    def attention(self, query: str, own: list[str], heads: int) -> str:
-        """A group at a time, with no mask, so that a post's last bits do not depend on the others."""
-        body, (number, going, before, after) = _Graph({}, self._names), islice(self._names, 4)
-        place = body._node("Unsqueeze", number, "[0]")
-        start, end = (body._node("Gather", each, place) for each in ("starts", "ends"))
-        shape, repeats = (body._node("Gather", each, number) for each in ("groups", "repeats"))
-        query, *rows = (body._node("Reshape", body._node("Slice", e, start, end, "[0]"), shape) for e in (query, *own))
-        offered = [body._node("Expand", each.removeprefix("own "), repeats) for each in own]
-        seen = [body._node("Concat", *both, axis=1) for both in zip(offered, rows, strict=True)]
-        heard = body._node("MultiHeadAttention", query, *seen, domain=_MICROSOFT, num_heads=heads)
-        body._add("SequenceInsert", [before, body._node("Flatten", heard, axis=2)], [after])
-        flags = [helper.make_tensor_value_info(e, TensorProto.BOOL, []) for e in (going, body._node("Identity", going))]
-        gathered = [helper.make_tensor_sequence_value_info(each, TensorProto.FLOAT, None) for each in (before, after)]
-        inputs = [helper.make_tensor_value_info(number, TensorProto.INT64, []), flags[0], gathered[0]]
-        step = helper.make_graph(body.nodes, "attention", inputs, [flags[1], gathered[1]])
-        groups = self._node("Loop", "count", "", self._node("SequenceEmpty"), body=step)
-        return self._node("ConcatFromSequence", groups, axis=0)
-
     def layer(self, layer: int, x: str, heads: int) -> str:
-        name = f"layers.{layer}"
-        query, *own = next(self._names), f"own keys {layer}", f"own values {layer}"
-        self._add("Split", [self._linear(x, f"{name}.attend")], [query, *own], axis=1)
-        heard = self.attention(query, own, heads)
+        name, (query, *own), context = f"layers.{layer}", islice(self._names, 3), []
+        self.add("Split", [self._linear(x, f"{name}.attend")], [query, *own], axis=1)
+        for given, rows in zip((f"keys {layer}", f"values {layer}"), own, strict=True):
+            context.append(f"whole {given}")
+            self.add("Concat", [given, self._node("Slice", rows, "[0]", "fresh")], context[-1:], axis=0)
+        body = _Graph({}, self._names).attention(query, own, context, heads)
+        groups = self._node("Loop", "count", "", self._node("SequenceEmpty"), body=body)
+        heard = self._node("ConcatFromSequence", groups, axis=0)
         x = self.norm(self._node("Add", x, self._linear(heard, f"{name}.mix")), f"{name}.first_norm")
         wide = self._node("Gelu", self._linear(x, f"{name}.widen"), domain=_MICROSOFT)
         return self.norm(self._node("Add", x, self._linear(wide, f"{name}.narrow")), f"{name}.second_norm")
 
+    def attention(self, query: str, own: Sequence[str], context: Sequence[str], heads: int) -> GraphProto:
+        """For one group. With a mask instead, a post's last bits would depend on how long the others are."""
+        number, going, before, after, *columns = islice(self._names, 4 + len(_COLUMNS))
+        self.add("Split", [self._node("Gather", "groups", number)], columns)
+        start, end, passages, length, seen = columns
+        shape = self._node("Concat", passages, length, "[-1]", axis=0)
+        repeats = self._node("Concat", passages, "[1, 1]", axis=0)
+        query, *own = (self._node("Reshape", self._node("Slice", each, start, end), shape) for each in (query, *own))
+        offered = [self._node("Expand", self._node("Slice", each, "[0]", seen), repeats) for each in context]
+        both = [self._node("Concat", *pair, axis=1) for pair in zip(offered, own, strict=True)]
+        heard = self._node("MultiHeadAttention", query, *both, domain=_MICROSOFT, num_heads=heads)
+        self.add("SequenceInsert", [before, self._node("Flatten", heard, axis=2)], [after])
+        flags = [tensor(each, TensorProto.BOOL, []) for each in (going, self._node("Identity", going))]
+        lists = [helper.make_tensor_sequence_value_info(each, TensorProto.FLOAT, None) for each in (before, after)]
+        inputs = [tensor(number, TensorProto.INT64, []), flags[0], lists[0]]
+        return helper.make_graph(self.nodes, "attention", inputs, [flags[1], lists[1]])
+
     def norm(self, x: str, name: str) -> str:
         return self._node("LayerNormalization", x, f"{name}.weight", f"{name}.bias", epsilon=1e-12)
+
+    def add(self, kind: str, inputs: Sequence[str], outputs: Sequence[str], **attributes: object) -> None:
+        self.nodes.append(helper.make_node(kind, inputs, outputs, **attributes))
 
     def _linear(self, x: str, name: str) -> str:
         if f"{name}.level" in self._constants:
@@ -101,8 +96,5 @@ class _Graph:
         return self._node("MatMulIntegerToFloat", *operands, domain=_MICROSOFT)
 
     def _node(self, kind: str, *inputs: str, **attributes: object) -> str:
-        self._add(kind, inputs, [output := next(self._names)], **attributes)
+        self.add(kind, inputs, [output := next(self._names)], **attributes)
         return output
-
-    def _add(self, kind: str, inputs: Sequence[str], outputs: Sequence[str], **attributes: object) -> None:
-        self.nodes.append(helper.make_node(kind, inputs, outputs, **attributes))

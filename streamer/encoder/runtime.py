@@ -3,7 +3,7 @@
 import math
 import threading
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from functools import cache, partial
 from itertools import chain, islice
 from pathlib import Path
@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 import onnxruntime
-from cachetools import FIFOCache, LRUCache, cached
+from cachetools import FIFOCache, LRUCache
 
 from streamer.encoder.base import VERIFIER, WIDTH, Shape
 from streamer.encoder.embedding import Embedding, NarrowEmbedding
@@ -24,26 +24,28 @@ _BATCH_NUMBERS = 12 * 384
 """Posts in a batch, times the network's width. More would not fit the processor's cache."""
 _MOST_WORDS = 4
 _DESCRIPTION_BYTES = 40_000_000
-"""For the verifier, and the screener keeps as many. One that is forgotten costs as much to encode again as a post."""
+"""For the verifier, and the screener keeps as many. One that is forgotten costs about a post to encode again."""
 _REMEMBERED_POSTS = 4096
 """Reposts are common, and so is judging the same recent posts again."""
 
 Spread = Callable[..., Iterator[Any]]
+Context = dict[str, Array]
+"""What a description offers to each layer's attention."""
 
 
 class Runtime:
     """It may be called from any thread. `spread` maps a function over batches."""
 
     def __init__(self, shape: Shape, base: Path, folder: Path, spread: Spread = map) -> None:
-        self._shape, self._spread, self._context_names = shape, spread, context_names(shape)
+        self._shape, self._spread = shape, spread
         fitted = fitted_weights(shape, folder)
         self._embedding = (Embedding if shape.width == WIDTH else NarrowEmbedding)(base, fitted)
         self._centre = fitted["centre"]
         self._heads = {name: each.T.copy() for name, each in fitted.items() if name.startswith(("head.", "reasons."))}
         self._session = _session(folder / f"{shape.name}.onnx", dict(constants(base, fitted)))
         share = _DESCRIPTION_BYTES * shape.layers * shape.width // (VERIFIER.layers * VERIFIER.width)
-        contexts = LRUCache[Hashable, dict[str, Array]](share, lambda each: sum(part.nbytes for part in each.values()))
-        self._context = cached(contexts, lock=threading.Lock())(self._encode_description)
+        self._contexts = LRUCache[Passage, Context](share, lambda each: sum(part.nbytes for part in each.values()))
+        self._no_context = dict.fromkeys(context_names(shape), np.zeros((0, shape.width), np.float32))
         self._known, self._lock = FIFOCache[tuple[Passage, Passage], Usage](_REMEMBERED_POSTS), threading.Lock()
 
     def usages(self, description: Passage, passages: Sequence[Passage]) -> list[Usage]:
@@ -52,8 +54,7 @@ class Runtime:
         new = sorted([each for each, usage in found.items() if not usage], key=lambda each: len(each.tokens))
         count = math.ceil(len(new) * self._shape.width / _BATCH_NUMBERS)
         batches = [new[len(new) * each // count : len(new) * (each + 1) // count] for each in range(count)]
-        spread = self._spread if len(batches) > 1 else map
-        done = spread(partial(self._encode, self._context(description)), batches) if batches else ()
+        done = (self._spread if count > 1 else map)(partial(self._encode, description), batches)
         for batch, usages in zip(batches, done, strict=True):
             found.update(zip(batch, usages, strict=True))
             with self._lock:
@@ -62,31 +63,26 @@ class Runtime:
 
     def states(self, description: Passage, passage: Passage) -> Array:
         """A row for each of the post's tokens."""
-        states: Array = self._states(self._context(description), [passage])[0][0]
+        states: Array = self._states(description, [passage])[0][0]
         return states
 
-    def _encode_description(self, description: Passage) -> dict[str, Array]:
-        names, embedded = self._context_names, self._embedding.description(*np.divmod(description.tokens, MARKS))
-        nothing = dict.fromkeys(names, np.zeros((0, self._shape.width), np.float32))
-        offered = self._run([f"own {name}" for name in names], embedded, {len(embedded): 1}, nothing)
-        return dict(zip(names, offered, strict=True))
-
-    def _states(self, context: dict[str, Array], passages: Sequence[Passage]) -> list[Array]:
+    def _states(self, description: Passage, passages: Sequence[Passage]) -> list[Array]:
         """The passages must be sorted by length. For each length, an array with a matrix for each of its posts."""
         lengths = [len(each.tokens) for each in passages]
         ids, marks = np.divmod(np.fromiter(chain.from_iterable([each.tokens for each in passages]), np.intp), MARKS)
         places = np.arange(len(ids)) - (np.cumsum(lengths) - lengths).repeat(lengths)
         embedded = self._embedding.posts(ids, marks, places, np.repeat([each.name[0] for each in passages], lengths))
-        (states,), groups = self._run(["states"], embedded, counts := Counter(lengths), context), []
+        counts = Counter(lengths)
+        states, groups = self._run(description, embedded, counts), []
         for length, count in counts.items():
             groups.append(states[: count * length].reshape(count, length, -1))
             states = states[count * length :]
         return groups
 
-    def _encode(self, context: dict[str, Array], passages: Sequence[Passage]) -> list[Usage]:
+    def _encode(self, description: Passage, passages: Sequence[Passage]) -> list[Usage]:
         """Every product here is of one post's own matrices, since the last bits of a batch's depend on its size."""
         heads, rest, means, effects = self._heads, iter(passages), [], []
-        for states in self._states(context, passages):
+        for states in self._states(description, passages):
             shares = np.array([_shares(len(each.tokens), *each.name) for each in islice(rest, len(states))])
             means.append(vectors := (shares @ states).reshape(len(states), 1, -1))
             hidden = states @ heads["reasons.token.weight"]
@@ -98,13 +94,23 @@ class Runtime:
         vectors = (vectors / np.sqrt(np.square(vectors).sum(1, keepdims=True))).astype(np.float16)
         return list(map(Usage, log_odds, map(np.ndarray.copy, vectors), map(_strongest_words, passages, effects)))
 
-    def _run(
-        self, outputs: list[str], embedded: Array, counts: Mapping[int, int], context: dict[str, Array]
-    ) -> list[Array]:
-        """`counts` says how many passages have each length."""
-        groups = np.array([(count, length, -1) for length, count in counts.items()], np.int64)
-        results: list[Array] = self._session.run(outputs, {"embedded": embedded, "groups": groups} | context)
-        return results
+    def _run(self, description: Passage, embedded: Array, counts: Counter[int]) -> Array:
+        """A new description goes in with the posts, since a pass of its own would take as long as theirs."""
+        with self._lock:
+            context = self._contexts.get(description)
+        seen, groups, end = len(description.tokens), [], 0
+        if not context:
+            embedded = np.vstack([self._embedding.description(*np.divmod(description.tokens, MARKS)), embedded])
+            groups.append((0, end := seen, 1, seen, 0))
+        fresh, outputs = end, [] if context else [f"whole {name}" for name in self._no_context]
+        for length, count in counts.items():
+            groups.append((end, end := end + count * length, count, length, seen))
+        inputs = {"embedded": embedded, "groups": np.array(groups, np.int64), "fresh": np.array([fresh], np.int64)}
+        results: list[Array] = self._session.run(["states", *outputs], inputs | (context or self._no_context))
+        if not context:
+            with self._lock:
+                self._contexts[description] = dict(zip(self._no_context, results[1:], strict=True))
+        return results[0][fresh:]
 
 
 @cache

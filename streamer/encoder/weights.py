@@ -17,7 +17,7 @@ _LARGEST_WEIGHT = 63
 
 
 def context_names(shape: Shape) -> list[str]:
-    """Inputs of the graph: what the description offers to each layer's attention. After "own ", they are outputs."""
+    """Inputs of the graph: what the description offers to each layer's attention. After "whole ", outputs."""
     return [f"{part} {layer}" for layer in range(shape.layers) for part in ("keys", "values")]
 
 
