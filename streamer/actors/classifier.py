@@ -24,6 +24,8 @@ log = structlog.get_logger()
 
 _MOST_LOADS = 24
 """Models on their way from the journal to a host. More would only wait there, and take memory."""
+_MOST_READERS = 2
+"""Threads that read the journal. More would only take turns at Python's lock."""
 
 _numbers = count()
 
@@ -39,6 +41,7 @@ class Surroundings:
     patience: float
     """For how many seconds one batch of tasks may go on asking the teacher."""
     loads: trio.Semaphore = field(default_factory=lambda: trio.Semaphore(_MOST_LOADS))
+    readers: trio.CapacityLimiter = field(default_factory=lambda: trio.CapacityLimiter(_MOST_READERS))
 
 
 class ClassifierActor:
@@ -83,7 +86,11 @@ class ClassifierActor:
             self._settings, self._runner = tasks[0].company, runner
             runner.models += 1
         async with self._around.loads if loading else nullcontext():
-            reply = await runner.call("start", self._number, await trio.to_thread.run_sync(self._work, tasks, loading))
+            reply = await runner.call(
+                "start",
+                self._number,
+                await trio.to_thread.run_sync(self._work, tasks, loading, limiter=self._around.readers),
+            )
         teacher, patience = self._around.teacher, self._around.patience
         while not isinstance(reply, Done):
             answer: object = await self._turn(reply) if isinstance(reply, Turn) else None
