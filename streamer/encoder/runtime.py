@@ -95,22 +95,28 @@ class Runtime:
         return list(map(Usage, log_odds, map(np.ndarray.copy, vectors), map(_strongest_words, passages, effects)))
 
     def _run(self, description: Passage, embedded: Array, counts: Counter[int]) -> Array:
-        """A new description goes in with the posts, since a pass of its own would take as long as theirs."""
+        """training/graph.py explains the inputs."""
         with self._lock:
             context = self._contexts.get(description)
-        seen, groups, end = len(description.tokens), [], 0
-        if not context:
+        queries, keys, size = [], [], len(description.tokens)
+        if context:
+            offered, start, kept = np.arange(0, 2 * size, 2), 2 * size, np.arange(0)
+        else:  # it goes in with the posts, since a pass of its own would take as long as theirs
             embedded = np.vstack([self._embedding.description(*np.divmod(description.tokens, MARKS)), embedded])
-            groups.append((0, end := seen, 1, seen, 0))
-        fresh, outputs = end, [] if context else [f"whole {name}" for name in self._no_context]
+            offered, start = np.arange(1, 3 * size, 3), 3 * size
+            queries, keys, kept = [offered[None] - 1], [offered[None]], np.add.outer(offered, (0, 1)).ravel()
         for length, count in counts.items():
-            groups.append((end, end := end + count * length, count, length, seen))
-        inputs = {"embedded": embedded, "groups": np.array(groups, np.int64), "fresh": np.array([fresh], np.int64)}
-        results: list[Array] = self._session.run(["states", *outputs], inputs | (context or self._no_context))
-        if not context:
-            with self._lock:
-                self._contexts[description] = dict(zip(self._no_context, results[1:], strict=True))
-        return results[0][fresh:]
+            queries.append(np.arange(start, start := start + 3 * count * length, 3).reshape(count, length))
+            keys.append(np.empty((count, size + length), np.int64))
+            keys[-1][:, :size], keys[-1][:, size:] = offered, queries[-1] + 1
+        inputs = {"embedded": embedded, "queries": queries, "keys": keys, "kept": kept}
+        outputs = ["states"] if context else ["states", *(f"kept {name}" for name in self._no_context)]
+        results: list[Array] = self._session.run(outputs, inputs | (context or self._no_context))
+        if context:
+            return results[0]
+        with self._lock:
+            self._contexts[description] = dict(zip(self._no_context, results[1:], strict=True))
+        return results[0][size:]
 
 
 @cache

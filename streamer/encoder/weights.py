@@ -17,8 +17,8 @@ _LARGEST_WEIGHT = 63
 
 
 def context_names(shape: Shape) -> list[str]:
-    """Inputs of the graph: what the description offers to each layer's attention. After "whole ", outputs."""
-    return [f"{part} {layer}" for layer in range(shape.layers) for part in ("keys", "values")]
+    """Inputs of the graph: what the description offers to each layer's attention. After "kept ", outputs."""
+    return [f"context {layer}" for layer in range(shape.layers)]
 
 
 def fitted_weights(shape: Shape, folder: Path) -> dict[str, Array]:
