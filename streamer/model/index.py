@@ -42,12 +42,13 @@ class Index:
         for entry in entries:
             self.put(entry)
 
-    def put(self, entry: Entry) -> None:
+    def put(self, entry: Entry) -> Entry:
         if entry.post and entry.key not in self.entries:
             self._alike[wording(entry.post)].append(entry.key)
         self.entries[entry.key], self._keys[entry.key] = entry, entry.key
         for alias in entry.aliases:
             self._keys[alias] = entry.key
+        return entry
 
     def get(self, key: str) -> Entry | None:
         entry = self.entries[self._keys[key]] if key in self._keys else None

@@ -76,7 +76,8 @@ class Reader:
             terms.pop(term, None)
         links = [*targets_of(post.links[:_MOST_LINKS])] or links[::2][:_MOST_LINKS]
         for link in links:
-            terms[self._link_term(link)] = host_of(link)[:100]
+            term = self._link_term(link)
+            terms[term] = term.removeprefix(LINK) or host_of(link)[:100]
         if language not in (None, "en"):
             terms[f"{LANGUAGE}{language}"] = str(language)
         if author := (post.author or "").strip().lstrip("@")[:100].replace("\n", " "):

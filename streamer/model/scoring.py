@@ -1,7 +1,6 @@
 """What every method returns, and the parts that they share."""
 
 from collections.abc import Sequence
-from itertools import compress
 from operator import itemgetter
 from typing import Protocol
 
@@ -57,17 +56,26 @@ def conclude(reasons: list[Reason], context: Sequence[Evidence] = ()) -> tuple[f
 
     The strongest reasons on the verdict's side come first, then those against it, and then the `context`.
     """
-    total = sum(map(_WEIGHT, reasons))
+    rest = sum(map(_WEIGHT, reasons))
     strong = [each for each in reasons if not -_LEAST_SHOWN < each[0] < _LEAST_SHOWN]
-    listed = sorted(strong or reasons, key=lambda reason: -abs(reason[0]))[: _SHOWN if strong else _WEAK_SHOWN]
-    related = total + sum([each.weight for each in context]) >= 0
-    listed.sort(key=lambda reason: (reason[0] > 0) != related)
-    evidence = [Evidence(kind, shown(term, text), round(weight * 100) / 100) for weight, kind, text, term in listed]
-    evidence += [Evidence(each.kind, each.text, round(each.weight * 100) / 100, each.key) for each in context]
-    if len(reasons) > len(listed):
-        evidence.append(Evidence("other", "weaker evidence", round((total - sum(map(_WEIGHT, listed))) * 100) / 100))
-    weights = [each.weight for each in evidence]
-    return round(sigmoid(sum(weights)) * 10_000) / 10_000, tuple(compress(evidence, weights))
+    listed = sorted(strong or reasons, key=lambda reason: abs(reason[0]), reverse=True)
+    related = (rest + sum([each.weight for each in context]) if context else rest) >= 0
+    evidence: list[Evidence] = []
+    against: list[Evidence] = []
+    hundredths = 0
+    for weight, kind, text, term in listed[: (most := _SHOWN if strong else _WEAK_SHOWN)]:
+        rest -= weight
+        if rounded := round(weight * 100):
+            hundredths += rounded
+            (evidence if (weight > 0) == related else against).append(Evidence(kind, shown(term, text), rounded / 100))
+    evidence += against
+    if len(reasons) > min(most, len(listed)):
+        context = (*context, Evidence("other", "weaker evidence", rest))
+    for each in context:
+        if rounded := round(each.weight * 100):
+            hundredths += rounded
+            evidence.append(Evidence(each.kind, each.text, rounded / 100, each.key))
+    return round(sigmoid(hundredths / 100) * 10_000) / 10_000, tuple(evidence)
 
 
 def ruled(author: str, *, accepted: bool) -> Opinion:

@@ -80,17 +80,19 @@ class CompanyState:
 
     def _observe(self, work: Transaction, event: Observe) -> Entry | None:
         """The entry, if it is to be judged."""
-        post = keyed(event.post)
+        post, is_upload = keyed(event.post), event.tag.startswith(UPLOAD)
         if not (entry := work.of_post(post)) or self._is_forgotten(entry):
-            label = work.label_for(post)
-            label = label and replace(label, post=replace(label.post, key=post.key))
-            entry = Entry(post.key, post, label=label, origin=label.origin if label else None, untaught=bool(label))
+            entry = Entry(post.key, post)
+            if label := work.label_for(post):
+                label = replace(label, post=replace(label.post, key=post.key))
+                entry = replace(entry, label=label, origin=label.origin, untaught=True)
         work.found(entry)
-        if aliases := [key for key in (post.key, event.tag) if key and key not in entry.keys]:
+        if event.tag or post.key != entry.key:
+            aliases = [key for key in (post.key, event.tag) if key and key not in entry.keys]
             entry = work.update(entry, aliases=(*entry.aliases, *aliases))
         if entry.post and not entry.arrived:
-            return work.update(entry, post=post, arrived=event.arrived, uploaded=event.tag.startswith(UPLOAD))
-        if entry.uploaded and not event.tag.startswith(UPLOAD):
+            return work.put(replace(entry, post=post, arrived=event.arrived, uploaded=is_upload))
+        if entry.uploaded and not is_upload:
             entry = work.update(entry, uploaded=False)
         is_stale = entry.revision != self.classifier.revision or work.teacher not in ("", entry.offered)
         return entry if event.renew and is_stale and entry.verdict(self._id) and not entry.label else None
@@ -143,8 +145,7 @@ class CompanyState:
         def observe(entries: Sequence[Entry]) -> None:
             first = self.classifier.memory.record.posts + 1
             verdicts = self.classifier.observe([entry.post for entry in entries if entry.post], work.advice(entries))
-            for number, (entry, verdict) in enumerate(zip(entries, verdicts, strict=True), first):
-                self._judged(work, entry.key, verdict, number=number)
+            self._judged(work, [entry.key for entry in entries], verdicts, range(first, first + len(entries)))
 
         for entry in self._isolating(work, observe, new):
             work.delay(entry.key)
@@ -156,19 +157,24 @@ class CompanyState:
         def rejudge(some: Sequence[str]) -> None:
             entries = [work.entries[key] for key in some]
             verdicts = self.classifier.rejudge([each.post for each in entries if each.post], work.advice(entries))
-            for key, verdict in zip(some, verdicts, strict=True):
-                self._judged(work, key, verdict)
+            self._judged(work, some, verdicts, [each.number for each in entries])
 
         self._only_followed &= not keys
         for key in self._isolating(work, rejudge, keys):
             work.delay(key)
 
-    def _judged(self, work: Transaction, key: str, verdict: Verdict, **fields: object) -> None:
-        entry = work.entries[key]
-        said = {"probability": verdict.probability, "evidence": verdict.evidence, "threshold": verdict.threshold}
-        work.update(
-            entry, revision=self.classifier.revision, due=entry.due if entry.untaught else None, **said, **fields
-        )
+    def _judged(self, work: Transaction, keys: Sequence[str], verdicts: list[Verdict], numbers: Sequence[int]) -> None:
+        revision, entries = self.classifier.revision, work.entries
+        for key, verdict, number in zip(keys, verdicts, numbers, strict=True):
+            entries[key] = replace(
+                entry := entries[key],
+                number=number,
+                probability=verdict.probability,
+                evidence=verdict.evidence,
+                threshold=verdict.threshold,
+                revision=revision,
+                due=entry.due if entry.untaught else None,
+            )
 
     def _teach(self, work: Transaction, labels: Sequence[Label]) -> Steps[None]:
         pairs, undone = [], []

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from streamer.model.entry import Advice, Answer, Entry, advice_in
 from streamer.model.events import Changes
 from streamer.model.index import Index
+from streamer.text import DAY
 from streamer.types import Evidence
 
 _LONGEST_RETRY = 600
@@ -39,8 +40,7 @@ class Transaction(Index):
         self._found: list[list[str]] = []
 
     def update(self, entry: Entry, **fields: object) -> Entry:
-        self.put(entry := replace(entry, **fields))
-        return entry
+        return self.put(replace(entry, **fields))
 
     def found(self, *entries: Entry) -> None:
         """These are what the next event is about."""
@@ -96,11 +96,11 @@ class Transaction(Index):
 
 
 def _count(changes: Changes, entry: Entry, posts: int, related: int) -> None:
-    day = _day(entry.arrived // 10**6)
+    day = _day(entry.arrived // (DAY * 10**6))
     before = changes.days.get(day, (0, 0))
     changes.days[day] = before[0] + posts, before[1] + related
 
 
 @lru_cache(16)
-def _day(second: int) -> str:
-    return time.strftime("%Y-%m-%d", time.gmtime(second))
+def _day(number: int) -> str:
+    return time.strftime("%Y-%m-%d", time.gmtime(number * DAY))

@@ -25,6 +25,8 @@ _MOST_HOPS, _LONGEST = 3, 4000
 
 def target_of(link: str) -> str:
     """Empty if it is known to lead elsewhere, but not where."""
+    if "?" not in link and link.count("/") < 4:  # too plain for any of those, as most links are
+        return link
     for _ in range(_MOST_HOPS):
         if not (found := _REDIRECT.match(link.strip(), 0, _LONGEST)):
             break
