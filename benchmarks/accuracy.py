@@ -187,8 +187,8 @@ def thinned(run: Run) -> dict[str, float]:
 
 CHANGES = {
     "as shipped": ("semantic.words._STRENGTH", None),
-    "no screener": ("semantic.scorer.Semantic._doubt", lambda _: (-np.inf, np.inf)),
-    "no verifier": ("semantic.scorer.Semantic._doubt", lambda _: (0, 0)),
+    "no screener": ("semantic.scorer.Semantic._sure", lambda _: np.inf),
+    "no verifier": ("semantic.scorer.Semantic._sure", lambda _: 0),
     "no words tier": ("semantic.words._STRENGTH", 0),
     "no shift": ("semantic.process._MOST_SHIFT", 0),
     "no keywords": ("semantic.scorer._LISTED", ()),

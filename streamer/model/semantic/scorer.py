@@ -20,9 +20,7 @@ from streamer.types import Evidence, Label
 _SURE = 2.25
 """The log-odds, either way, from which the screener's verdict stands."""
 _SURE_WITH_LABELS, _MANY_LABELS = 0.5, 25
-"""Labels narrow the verifier's lead, so the screener accepts from log-odds that fall towards the first, and are halfway
-there after the second. It stays as slow to reject, since nobody sees a mention that was dropped."""
-_NO_DOUBT = (0, 0)
+"""Labels narrow the verifier's lead, so those log-odds fall towards the first, and are halfway after the second."""
 _LISTED = ("keyword", "url", "other_senses")
 """The parts of a profile that the networks are not told of."""
 _QUOTED = 140
@@ -82,15 +80,15 @@ class Semantic:
         if self._memory.tally.weight:  # a teacher's calls cost far more than the verifier, which spends them better
             screened: list[Opinion | None] = [None] * len(cases)
         else:
-            screened = list(self._opinions(Tier.SCREENER, cases, self._doubt()))
+            screened = list(self._opinions(Tier.SCREENER, cases, self._sure()))
         doubtful = [case for case, opinion in zip(cases, screened, strict=True) if not opinion]
-        return _merged(screened, self._opinions(Tier.VERIFIER, doubtful, _NO_DOUBT))
+        return _merged(screened, self._opinions(Tier.VERIFIER, doubtful, 0))
 
-    def _doubt(self) -> tuple[float, float]:
-        return -_SURE, _SURE_WITH_LABELS + (_SURE - _SURE_WITH_LABELS) / (1 + self._labelled.fair / _MANY_LABELS)
+    def _sure(self) -> float:
+        return _SURE_WITH_LABELS + (_SURE - _SURE_WITH_LABELS) / (1 + self._labelled.fair / _MANY_LABELS)
 
-    def _opinions(self, tier: Tier, cases: Sequence[_Case], doubt: tuple[float, float]) -> Iterator[Opinion | None]:
-        """None for a post whose log-odds lie within the `doubt`."""
+    def _opinions(self, tier: Tier, cases: Sequence[_Case], sure: float) -> Iterator[Opinion | None]:
+        """None for a post whose log-odds are weaker than `sure`."""
         if not cases:
             return
         usages, labelled = self._verifier.read(tier, self._description, [e.reading for e in cases]), self._labelled
@@ -100,7 +98,7 @@ class Semantic:
             # This is learned from, so it leaves the stream's own say out.
             guess = own + sum([each.weight for each in examples] + [each[0] for each in taught])
             stream = Evidence(share.kind, share.text, share.weight + known.added)
-            if doubt[0] < guess + stream.weight < doubt[1]:
+            if abs(guess + stream.weight) < sure:
                 yield None
                 continue
             words = [(TRUST * effect, "word", word, "") for word, effect in usage.words]
