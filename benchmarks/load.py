@@ -39,18 +39,19 @@ def memory(method: str, posts: int = 2_000_000) -> None:
 
 
 def many(method: str, posts: int = 15_000) -> None:
-    """Five thousand companies, each with a full-grown model and 20 labels: a start, and posts for nearly all."""
+    """Five thousand companies, each with a full-grown model and 20 labels: a start, and three backlogs in turn."""
     with rig(5000, method) as daemon:
         daemon.grow(20)
         started = time.perf_counter()
         daemon.start()
         daemon.metric(SENT)
         print(f"start: {time.perf_counter() - started:.1f} s, {daemon.megabytes():.0f} MB", flush=True)
-        started = time.perf_counter()
-        daemon.append(lines(posts, 5000))
-        wait_for(lambda: _written(daemon) >= posts, every=0.5)
-        rate = posts / (time.perf_counter() - started)
-        print(f"{posts:,} posts: {rate:.0f} a second, peak {daemon.megabytes(peak=True):.0f} MB")
+        for done in range(0, 3 * posts, posts):
+            started = time.perf_counter()
+            daemon.append(lines(posts, 5000, start=done))
+            wait_for(lambda done=done: _written(daemon) >= done + posts, every=0.5)
+            rate = posts / (time.perf_counter() - started)
+            print(f"{posts:,} posts: {rate:.0f} a second, peak {daemon.megabytes(peak=True):.0f} MB", flush=True)
 
 
 def firehose(method: str, posts: int = 1_000_000) -> None:

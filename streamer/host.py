@@ -15,6 +15,7 @@ from typing import Any, BinaryIO, Literal
 
 import msgspec
 from msgspec import Struct
+from msgspec.structs import replace
 
 from streamer.errors import StreamerError
 from streamer.model import Entry, Memory, Recipe
@@ -65,11 +66,15 @@ class Done(Struct, frozen=True):
     """How many learned terms have entered and left the profile."""
 
     def __reduce__(self) -> tuple[object, ...]:
-        return _done_from, (msgspec.json.encode(self),)
+        changes = self.applied.changes  # JSON would have to spell its bytes out
+        rest = replace(self, applied=replace(self.applied, changes=replace(changes, memory={})))
+        return _done_from, (msgspec.json.encode(rest), changes.memory)
 
 
-def _done_from(content: bytes) -> Done:
-    return msgspec.json.decode(content, type=Done)
+def _done_from(content: bytes, memory: dict[str, bytes]) -> Done:
+    done = msgspec.json.decode(content, type=Done)
+    done.applied.changes.memory.update(memory)
+    return done
 
 
 Reply = Turn | Consult | Done | Literal["pause"]

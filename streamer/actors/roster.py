@@ -9,7 +9,7 @@ import trio
 from streamer.actors.classifier import ClassifierActor, Surroundings
 from streamer.actors.messages import Task
 
-MOST_BYTES = 350_000_000
+MOST_BYTES = 400_000_000
 MOST_BUSY = 256
 """Classifiers that may work at once. They cannot stop until their work is committed. Meanwhile the others' tasks
 gather, so a company that has to be loaded does more for each load the further the daemon is behind."""
@@ -21,13 +21,14 @@ class Roster:
     def __init__(self, nursery: trio.Nursery, around: Surroundings) -> None:
         self._nursery, self._around = nursery, around
         self._tasks: dict[str, trio.MemorySendChannel[Task]] = {}
-        self._idle = OrderedDict[str, int]()
-        """With the bytes that each takes, the longest idle first."""
-        self._idle_bytes, self._busy = 0, trio.Semaphore(MOST_BUSY)
+        self._idle = OrderedDict[str, None]()
+        """The longest idle first."""
+        self._sizes, self._bytes = dict[str, int](), 0
+        """Of the models in memory. Those that wait for their turn to work count too."""
+        self._busy = trio.Semaphore(MOST_BUSY)
 
     def send(self, task: Task) -> None:
-        company = task.company.id
-        self._idle_bytes -= self._idle.pop(company, 0)
+        self._idle.pop(company := task.company.id, None)
         if company not in self._tasks:
             self._tasks[company], tasks = trio.open_memory_channel[Task](math.inf)  # the fetcher bounds the epochs
             self._nursery.start_soon(self._run, company, tasks, name=f"classifier {company}")
@@ -37,7 +38,8 @@ class Roster:
         """It first does the tasks that it has."""
         if company in self._tasks:
             self._tasks.pop(company).close()
-            self._idle_bytes -= self._idle.pop(company, 0)
+            self._idle.pop(company, None)
+            self._bytes -= self._sizes.pop(company, 0)
 
     def stop_all(self) -> None:
         for company in list(self._tasks):
@@ -61,7 +63,7 @@ class Roster:
         await classifier.stop()
 
     def _rest(self, company: str, size: int) -> None:
-        self._idle[company] = size
-        self._idle_bytes += size
-        while self._idle_bytes > MOST_BYTES:
+        self._bytes += size - self._sizes.get(company, 0)
+        self._idle[company], self._sizes[company] = None, size
+        while self._idle and self._bytes > MOST_BYTES:
             self.stop(next(iter(self._idle)))

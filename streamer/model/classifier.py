@@ -212,7 +212,7 @@ class Classifier:
 
     def _fit(self, memory: Memory, last: Scorer | None) -> Scorer:
         if self.recipe.method != "semantic":
-            return _PAPER_METHODS[self.recipe.method](self.basic, memory)
+            return _PAPER_METHODS[self.recipe.method](self.basic, memory, last)
         assert self.recipe.verifier, "the semantic method needs a verifier"
         return Semantic(self.recipe.verifier, description_of(self.company), self.basic, memory, last)
 

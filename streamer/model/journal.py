@@ -2,8 +2,8 @@
 
 import threading
 from collections import defaultdict
-from collections.abc import Collection, Mapping, Sequence
-from itertools import islice
+from collections.abc import Collection, Iterable, Mapping, Sequence
+from itertools import islice, takewhile
 from operator import attrgetter
 from typing import Protocol
 
@@ -39,8 +39,12 @@ class Journal(Protocol):
     def advised(self, company: str, most: int) -> list[Entry]:
         """The latest that the teacher was asked about. Oldest first."""
 
-    def latest(self, company: str, most: int) -> list[Entry]:
-        """Of those that have a verdict and no label. Oldest first."""
+    def latest(self, company: str, most: int, after: int = 0) -> list[Entry]:
+        """Of those that have a verdict and no label, as far back as the stream's first `after` posts. Oldest first."""
+
+
+def latest_of(newest_first: Iterable[Entry], most: int, after: int) -> list[Entry]:
+    return list(takewhile(lambda entry: not 0 < entry.number <= after, islice(newest_first, most)))[::-1]
 
 
 class MemoryJournal:
@@ -87,10 +91,11 @@ class MemoryJournal:
             entries = [each for each in self._companies[company].entries.values() if each.is_asked]
         return sorted(entries, key=lambda entry: entry.arrived)[-most:]
 
-    def latest(self, company: str, most: int) -> list[Entry]:
+    def latest(self, company: str, most: int, after: int = 0) -> list[Entry]:
         with self._lock:
             entries = [each for each in self._companies[company].entries.values() if each.verdict(company)]
-        return sorted((each for each in entries if not each.label), key=lambda entry: entry.arrived)[-most:]
+        unlabelled = [each for each in entries if not each.label]
+        return latest_of(sorted(unlabelled, key=attrgetter("arrived"))[::-1], most, after)
 
 
 class _Kept:

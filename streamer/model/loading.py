@@ -40,7 +40,8 @@ def read_saved(journal: Journal, company: Company, recipe: Recipe) -> Saved:
     if (fitting := parts.get("basis") == packed(recipe.basis(company))) and all(
         is_sound(parts.get(name)) for name in Memory.__struct_fields__
     ):
-        return Saved(journal.horizon, journal.latest(company.id, SAVED_EVERY), parts)
+        followed = unpacked(parts["record"], Record).posts
+        return Saved(journal.horizon, journal.latest(company.id, SAVED_EVERY, followed), parts)
     latest = journal.latest(company.id, RECENT_VERDICTS)
     tally = unpacked(parts["tally"], Tally) if is_sound(parts.get("tally")) else Tally()
     advised = journal.advised(company.id, _ANSWERS_RELEARNED) if tally.teacher else []

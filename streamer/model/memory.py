@@ -121,7 +121,10 @@ class Memory(Struct, frozen=True):
         return 60_000 + 160 * terms + 1000 * (len(self.closed) + len(self.window)) + 9000 * examples
 
     def scores_as(self, other: "Memory") -> bool:
-        same = self.learned is other.learned and self.taught is other.taught and self.advised is other.advised
+        return self.learned is other.learned and self.is_taught_as(other)
+
+    def is_taught_as(self, other: "Memory") -> bool:
+        same = self.taught is other.taught and self.advised is other.advised
         return same and (self.tally is other.tally or self.tally.weight == other.tally.weight)
 
     def unseen(self, posts: Mapping[str, Terms]) -> "Memory":

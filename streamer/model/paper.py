@@ -11,7 +11,7 @@ from streamer.model.memory import LABEL_DOUBT, Memory, Taught
 from streamer.model.odds import logit, sigmoid
 from streamer.model.profile import Keyword, Profile
 from streamer.model.reading import Reading, is_word
-from streamer.model.scoring import Opinion, Reason, conclude
+from streamer.model.scoring import Opinion, Reason, Scorer, conclude
 
 _STREAM_WEIGHT = 3.2
 _NOT_A_WORD = 2
@@ -21,9 +21,11 @@ _SILENCE = 0.05
 
 
 class Basic:
-    def __init__(self, basic: Profile, memory: Memory) -> None:
+    def __init__(self, basic: Profile, memory: Memory, last: Scorer | None) -> None:
+        """What the `last` scorer has made of the labels is used again, if it still holds."""
         self._basic, self._memory = basic, memory
-        self._known = _reweighted(basic, memory.taught)
+        known = last._known if isinstance(last, Basic) and last._memory.is_taught_as(memory) else self._weights()
+        self._known: dict[str, tuple[float, str]] = known
         self._prior = logit(memory.relatedness)
         self._relatedness = (self._prior, "relatedness", f"{memory.relatedness:.0%} of posts are about the company", "")
         listed = any(word.source == "keyword" and word.weight > 0 for word in basic.values())
@@ -33,29 +35,31 @@ class Basic:
 
     @cached_property
     def profile(self) -> Profile:
-        return {term: Keyword(word.spelling, self._known[term], word.source) for term, word in self._basic.items()}
+        return {term: Keyword(word.spelling, *self._known[term]) for term, word in self._basic.items()}
 
     def weighs(self, term: str) -> bool:
         return term in self._known
 
     def score(self, readings: Sequence[Reading]) -> list[Opinion]:
-        opinions, weights, basic = [], self._known, self._basic
+        opinions, weights, voters = [], self._known, self._voters
         for reading in readings:
-            terms = reading.terms
-            known = [
-                (weights[term], basic[term].source if term in basic else self._source(term), terms[term], term)
-                for term in filter(weights.__contains__, terms)
-            ]
-            guess = sigmoid(self._prior + _damping(known) * sum([reason[0] for reason in known]))
-            overlap = sum(filter(None, map(self._voters.get, terms)))
+            known: list[Reason] = []
+            terms, total, overlap = reading.terms, 0.0, 0.0
+            for term in filter(weights.__contains__, terms):
+                weight, source = weights[term]
+                known.append((weight, source, terms[term], term))
+                total, overlap = total + weight, overlap + voters.get(term, 0)
+            guess = sigmoid(self._prior + _damping(known) * total)
             votes = (float(overlap > 0), float(overlap < 0)) if overlap else self._silence
             opinions.append(Opinion(*conclude(self._decide(reading, known)), guess, votes))
         return opinions
 
     follow = score
 
-    def _source(self, term: str) -> str:
-        return "labels" if term in self._memory.taught.posts_with else "answers"
+    def _weights(self) -> dict[str, tuple[float, str]]:
+        """With the source of each."""
+        weights = _reweighted(self._basic, self._memory.taught)
+        return {term: (weights[term], word.source) for term, word in self._basic.items()}
 
     def _decide(self, reading: Reading, known: list[Reason]) -> list[Reason]:
         return _damped(known)
@@ -67,16 +71,14 @@ class Relatedness(Basic):
 
 
 class Active(Basic):
-    def __init__(self, basic: Profile, memory: Memory) -> None:
-        super().__init__(basic, memory)
-        answers = memory.advised.weights if (trust := memory.tally.weight) else {}
-        self._known = {term: trust * each for term, each in answers.items()} | memory.taught.weights | self._known
+    def __init__(self, basic: Profile, memory: Memory, last: Scorer | None) -> None:
+        super().__init__(basic, memory, last)
         self._stream = StreamWords(basic, memory, _STREAM_WEIGHT)
 
     @cached_property
     def profile(self) -> Profile:
         labelled = {
-            term: Keyword(each, self._known[term], self._source(term))
+            term: Keyword(each, *self._known[term])
             for words in (self._memory.advised.words, self._memory.taught.words)
             for term, each in zip(words.terms, words.spellings, strict=True)
             if term in self._known
@@ -85,6 +87,11 @@ class Active(Basic):
 
     def weighs(self, term: str) -> bool:
         return term in self._known or term in self._stream.weights
+
+    def _weights(self) -> dict[str, tuple[float, str]]:
+        answers = self._memory.advised.weights if (trust := self._memory.tally.weight) else {}
+        labels = {term: (each, "labels") for term, each in self._memory.taught.weights.items()}
+        return {term: (trust * each, "answers") for term, each in answers.items()} | labels | super()._weights()
 
     def _decide(self, reading: Reading, known: list[Reason]) -> list[Reason]:
         return [self._relatedness, *_damped(known + self._stream.reasons(reading))]
@@ -117,7 +124,7 @@ class StreamWords:
     def reasons(self, reading: Reading) -> list[Reason]:
         """A guess may not pull against the user's own keywords."""
         weights, terms = self.weights, reading.terms
-        keywords = sum(filter(None, map(self._keywords.get, terms)))
+        keywords = sum(filter(None, map(self._keywords.get, terms))) if self._keywords else 0
         found = filter(weights.__contains__, terms)
         return [(weights[term], "stream", terms[term], term) for term in found if weights[term] * keywords >= 0]
 

@@ -20,7 +20,7 @@ from streamer.types import Label, Post, Verdict
 
 T = TypeVar("T")
 
-SAVED_EVERY = 32
+SAVED_EVERY = 64
 """Learned state is saved after so many posts. Loading reads those since then again, from the journal."""
 _JUDGED_AT_ONCE = 128
 _OFFERED_AT_ONCE = 32
@@ -48,6 +48,8 @@ class CompanyState:
     def __init__(self, classifier: Classifier, saved: Memory | None, horizon: float) -> None:
         """`saved` is the memory that the journal has, if that is of any use. `horizon` is the journal's."""
         self._horizon = horizon
+        self._next_save = 0
+        """At once after a load. A model that had to be loaded will often be dropped again before its next post."""
         self.classifier, self._id, self._saved = classifier, classifier.company.id, saved
 
     def judge(self, posts: Sequence[Post], known: Iterable[Entry]) -> list[Verdict]:
@@ -271,9 +273,9 @@ class CompanyState:
         memory, statistics = self.classifier.memory, list[Statistics]()
         self._isolating(work, lambda _: statistics.append(self.classifier.statistics()), [None])
         changes = Changes(self._id, statistics=next(iter(statistics), None))
-        if not (self._saved and self._only_followed and memory.record.posts < self._saved.record.posts + SAVED_EVERY):
+        if not (self._saved and self._only_followed and memory.record.posts < self._next_save):
             changes.memory.update(changed_parts(self._saved, memory))
-            self._saved = memory
+            self._saved, self._next_save = memory, memory.record.posts + SAVED_EVERY
         elif memory.tally is not self._saved.tally:
             changes.memory["tally"], self._saved = packed(memory.tally), replace(self._saved, tally=memory.tally)
         return changes

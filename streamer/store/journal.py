@@ -2,6 +2,8 @@
 
 import math
 from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import closing
+from itertools import starmap
 from sqlite3 import Connection
 
 import msgspec
@@ -10,6 +12,7 @@ from streamer.identity import erasure_tag
 from streamer.model import Changes, Entry, Published
 from streamer.model.entry import Answer, told
 from streamer.model.index import Lookup
+from streamer.model.journal import latest_of
 from streamer.store import entries
 from streamer.store.database import Database
 
@@ -50,10 +53,11 @@ class SqliteJournal:
         with self._database.reading() as db:
             return entries.select(db, where, {"company": company, "most": most})[::-1]
 
-    def latest(self, company: str, most: int) -> list[Entry]:
-        where = "company = :company AND probability IS NOT NULL AND NOT labelled ORDER BY arrived DESC LIMIT :most"
-        with self._database.reading() as db:
-            return entries.select(db, where, {"company": company, "most": most})[::-1]
+    def latest(self, company: str, most: int, after: int = 0) -> list[Entry]:
+        query = """SELECT post, rest FROM entries WHERE company = ? AND probability IS NOT NULL AND NOT labelled
+            ORDER BY arrived DESC"""
+        with self._database.reading() as db, closing(db.execute(query, (company,))) as rows:
+            return latest_of(starmap(entries.entry_from, rows), most, after)
 
     def due(self, now: float) -> list[tuple[str, str]]:
         """The company and key of some entries that wait for another try after a fault."""
