@@ -162,6 +162,7 @@ def _serve() -> None:
     """Answer calls on the standard streams until they close, as they do however the parent ends."""
     for number in (signal.SIGINT, signal.SIGTERM):  # the parent has its work to finish
         signal.signal(number, signal.SIG_IGN)
+    gc.freeze()
     gc.set_threshold(50_000, 20, 50)
     replies = os.fdopen(os.dup(sys.stdout.fileno()), "wb")
     os.dup2(sys.stderr.fileno(), sys.stdout.fileno())

@@ -13,14 +13,14 @@ import trio
 
 from streamer.errors import StreamerError
 from streamer.host import LENGTH_BYTES, Host, message
-from streamer.machine import cores
+from streamer.machine import cores, widen
 from streamer.model import Recipe
 
 _MOST_PROCESSES = 8
 """Reading and writing are done by the daemon's own process, which cannot keep more of them busy."""
 _BEHIND_SECONDS = 0.2
 """Processes start once several companies have kept the thread busy for so much longer than it has been idle."""
-_READ_BYTES = 1 << 16
+_READ_BYTES = 1 << 18
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1")
 
 
@@ -72,6 +72,8 @@ class _Process(Runner):
         assert process.stdin
         assert process.stdout
         self._calls, self._replies = process.stdin, process.stdout
+        for pipe in (process.stdin, process.stdout):
+            widen(pipe)
         self._outbox, self._filled = [message(recipe)], trio.Event()
         self._callers = deque[tuple[trio.Event, list[bytearray]]]()
 

@@ -8,7 +8,6 @@ import sys
 from cyclopts import App, CycloptsError, Parameter
 from threadpoolctl import threadpool_limits
 
-from streamer.cli.console import complain, set_up_logging
 from streamer.errors import StreamerError, UnclearColumn, first_cause
 
 _COMMANDS = {
@@ -46,10 +45,12 @@ for _place, (_name, (_module, _summary)) in enumerate(_COMMANDS.items()):
 
 def main() -> int:
     """0 if all went well, 1 if some input was skipped, and 2 if the command could not do its job."""
+    gc.set_threshold(50_000, 20, 50)  # messages are many, short-lived and free of cycles; it speeds imports too
+    from streamer.cli.console import complain, set_up_logging
+
     # The matrices are small, and the cores are better spent on the encoder, whose threads wait for Python's lock.
     threadpool_limits(1)
     sys.setswitchinterval(0.001)
-    gc.set_threshold(50_000, 20, 50)  # messages are many, short-lived and free of cycles
     set_up_logging()
     try:
         return int(app(exit_on_error=False, print_error=False) or 0)

@@ -217,17 +217,17 @@ class Classifier:
         return Semantic(self.recipe.verifier, description_of(self.company), self.basic, memory, last)
 
     def statistics(self) -> Statistics:
-        memory, scorer = self.memory, self.scorer
+        memory, terms = self.memory, self.scorer.terms
         # Early on, some of the top words are too rare to have been named, and no profile has learned those.
         top, count = memory.learned.top_words(_TOP_WORDS), min(_TOP_WORDS, len(memory.learned.words.hashes))
         return Statistics(
             labels=memory.taught.labels,
-            relatedness=memory.record.relatedness if isinstance(scorer, Semantic) else memory.relatedness,
+            relatedness=memory.record.relatedness if self.recipe.method == "semantic" else memory.relatedness,
             accuracy=memory.record.accuracy,
             estimate=memory.record.estimate(memory.taught.labels),
             basic_overlap=sum(word in self.basic for word in top) / count if count else None,
-            active_overlap=sum(map(scorer.weighs, top)) / count if count else None,
-            profile_size=len(self.basic.keys() | memory.learned.deviations.keys() | memory.taught.posts_with.keys()),
+            active_overlap=sum(word in terms for word in top) / count if count else None,
+            profile_size=len(terms),
             teacher=memory.tally if memory.tally.teacher else None,
         )
 

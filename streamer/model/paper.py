@@ -4,7 +4,7 @@ Naive Bayes in log-odds is a sum: the prior's, plus one weight for each of the p
 """
 
 import math
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from functools import cached_property
 
 from streamer.model.memory import LABEL_DOUBT, Memory, Taught
@@ -37,8 +37,9 @@ class Basic:
     def profile(self) -> Profile:
         return {term: Keyword(word.spelling, *self._known[term]) for term, word in self._basic.items()}
 
-    def weighs(self, term: str) -> bool:
-        return term in self._known
+    @property
+    def terms(self) -> Set[str]:
+        return self._known.keys()
 
     def score(self, readings: Sequence[Reading]) -> list[Opinion]:
         opinions, weights, voters = [], self._known, self._voters
@@ -85,8 +86,9 @@ class Active(Basic):
         }
         return labelled | self._stream.profile() | super().profile
 
-    def weighs(self, term: str) -> bool:
-        return term in self._known or term in self._stream.weights
+    @property
+    def terms(self) -> Set[str]:
+        return {*self._known, *self._stream.weights}
 
     def _weights(self) -> dict[str, tuple[float, str]]:
         answers = self._memory.advised.weights if (trust := self._memory.tally.weight) else {}

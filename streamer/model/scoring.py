@@ -1,6 +1,6 @@
 """What every method returns, and the parts that they share."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 from operator import itemgetter
 from typing import Protocol
 
@@ -41,8 +41,9 @@ class Scorer(Protocol):
     def profile(self) -> Profile:
         """Every term that can weigh on a verdict."""
 
-    def weighs(self, term: str) -> bool:
-        """Whether the term is in `profile`, which costs far more to build."""
+    @property
+    def terms(self) -> Set[str]:
+        """Those of `profile`, which costs far more to build."""
 
     def score(self, readings: Sequence[Reading]) -> list[Opinion]:
         """With all that it has."""

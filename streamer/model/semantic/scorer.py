@@ -1,7 +1,7 @@
 """The semantic method: a post goes from the words tier to the screener to the verifier, while it is in doubt."""
 
 import math
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence, Set
 from functools import cached_property
 from typing import NamedTuple
 
@@ -53,8 +53,9 @@ class Semantic:
         weights |= {term: (weight, "stream") for term, weight in self._words.weights.items()}
         return {term: Keyword(spellings.get(term, term), *each) for term, each in weights.items()} | self._basic
 
-    def weighs(self, term: str) -> bool:
-        return term in self._basic or term in self._words.weights or term in self._labelled.terms.columns
+    @property
+    def terms(self) -> Set[str]:
+        return {*self._basic, *self._words.weights, *self._labelled.terms.columns}
 
     def score(self, readings: Sequence[Reading]) -> list[Opinion]:
         return self._read([_Case(each, self._words.known(each.terms), 1) for each in readings])
