@@ -23,7 +23,6 @@ from streamer.model.events import Consult, Event
 from streamer.model.learning import Learned, Observation, learn
 from streamer.model.loading import Saved, load
 from streamer.model.parts import packed, unpacked
-from streamer.model.semantic.verifier import Tier
 from streamer.model.state import CompanyState
 from streamer.model.transaction import Applied
 from streamer.types import Company
@@ -108,9 +107,7 @@ class Host:
             return done
 
     def warm_up(self) -> None:
-        """The networks are loaded when they are first asked."""
-        if self._recipe.verifier:
-            self._recipe.verifier.read(Tier.SCREENER, "", [])
+        self._recipe.warm_up()
 
     def drop(self, number: int) -> None:
         del self._held[number]

@@ -4,6 +4,7 @@ import time
 from collections.abc import Sequence
 from contextlib import nullcontext
 from dataclasses import dataclass, field
+from functools import partial
 from itertools import count
 
 import structlog
@@ -57,10 +58,13 @@ class ClassifierActor:
 
     async def do(self, tasks: Sequence[Task]) -> None:
         """Returns once the changes are committed, so the journal is always up to date for the next tasks."""
-        if tasks[0].company != self._settings or self._runner not in self._around.hosts.runners:
-            await self.stop()
-        around, loading = self._around, not self._runner
-        done = await self._apply(tasks, loading)
+        around = self._around
+        with around.hosts.taking(self._runner, sum(len(task.places) for task in tasks)) as runner:
+            if loading := runner is not self._runner or tasks[0].company != self._settings:
+                runner.models += 1
+                await self.stop()
+                self._settings, self._runner = tasks[0].company, runner
+            done = await self._apply(runner, tasks, loading)
         self.size = done.size
         if around.teacher and (statistics := done.applied.changes.statistics):
             around.teacher.hear(self._company, statistics.teacher)
@@ -80,17 +84,10 @@ class ClassifierActor:
             self._subscription = None
             await self._around.learner.send(Subscribe(self._company, None, subscription))
 
-    async def _apply(self, tasks: Sequence[Task], loading: bool) -> Done:
-        runner = self._runner or min(self._around.hosts.runners, key=lambda each: each.models)
-        if loading:
-            self._settings, self._runner = tasks[0].company, runner
-            runner.models += 1
+    async def _apply(self, runner: Runner, tasks: Sequence[Task], loading: bool) -> Done:
         async with self._around.loads if loading else nullcontext():
-            reply = await runner.call(
-                "start",
-                self._number,
-                await trio.to_thread.run_sync(self._work, tasks, loading, limiter=self._around.readers),
-            )
+            read = partial(trio.to_thread.run_sync, self._work, tasks, loading, limiter=self._around.readers)
+            reply = await runner.call("start", self._number, await read())
         teacher, patience = self._around.teacher, self._around.patience
         while not isinstance(reply, Done):
             answer: object = await self._turn(reply) if isinstance(reply, Turn) else None

@@ -6,7 +6,9 @@ import subprocess
 import sys
 import time
 from collections import deque
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+from operator import attrgetter
 from typing import Any
 
 import trio
@@ -20,13 +22,18 @@ _MOST_PROCESSES = 8
 """Reading and writing are done by the daemon's own process, which cannot keep more of them busy."""
 _BEHIND_SECONDS = 0.2
 """Processes start once several companies have kept the thread busy for so much longer than it has been idle."""
+_FAR_BEHIND, _WORTH_A_MOVE = 4, 32
+"""So many more busy models than another process has, and so many events. A move costs about as much as 20 posts."""
 _READ_BYTES = 1 << 18
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1")
 
 
 class Runner:
     models = 0
+    busy = 0
+    """Models that have work."""
     waiting = 0
+    """Calls."""
 
     async def call(self, method: str, *arguments: object) -> Any:
         """One of `Host`'s. Calls are done in the order in which they are made."""
@@ -120,6 +127,18 @@ class Hosts:
 
     def waiting(self) -> int:
         return sum(each.waiting for each in {self._thread, *self.runners})
+
+    @contextmanager
+    def taking(self, current: Runner | None, events: int) -> Iterator[Runner]:
+        """The runner for a model's next events. The model leaves its `current` one only if that is far behind."""
+        runner = min(self.runners, key=attrgetter("busy" if current in self.runners else "models"))
+        if current in self.runners and (events < _WORTH_A_MOVE or current.busy < runner.busy + _FAR_BEHIND):
+            runner = current
+        runner.busy += 1
+        try:
+            yield runner
+        finally:
+            runner.busy -= 1
 
     async def run(self, at_once: bool, task_status: trio.TaskStatus = trio.TASK_STATUS_IGNORED) -> None:
         """Moving companies to new processes holds their posts up for a moment. `at_once`, that is over beforehand."""

@@ -15,8 +15,6 @@ from streamer.model.driver import verdict_for
 from streamer.model.events import Observe
 from streamer.types import Verdict
 
-_PATIENCE_SECONDS = 0.2
-"""How long changes wait for the rest of their epoch. Fewer commits are cheaper, but no company may hold up another."""
 _NEWS_SECONDS = 3600
 
 
@@ -42,7 +40,7 @@ class Writer:
                 async for message in inbox:
                     self._take(message)
                     if self._reports:
-                        waiting.deadline = min(waiting.deadline, trio.current_time() + _PATIENCE_SECONDS)
+                        waiting.deadline = min(waiting.deadline, trio.current_time() + self._journal.patience)
                     if self._is_ready() and not inbox.statistics().current_buffer_used:
                         break
             await self._commit()

@@ -135,7 +135,8 @@ def check(config: Path, /) -> int:
         return f"{said}; looking for {names_in_use(settings.company)}" if settings.company else said
 
     async def method() -> str:
-        return recipe_for(settings.setup).method
+        recipe_for(settings.setup).warm_up()
+        return settings.setup.method
 
     async def listen() -> str:
         Listener.check(settings.listen, settings.token_env)

@@ -28,7 +28,8 @@ class KafkaJournal:
         self._offsets = {place: max(0, offset) for place, offset in term.starts.items()}
         copy = replica.store.journal
         self.find, self.holders, self.memory = copy.find, copy.holders, copy.memory
-        self.labelled, self.advised, self.latest, self.horizon = copy.labelled, copy.advised, copy.latest, copy.horizon
+        self.labelled, self.advised, self.latest = copy.labelled, copy.advised, copy.latest
+        self.horizon, self.patience = copy.horizon, copy.patience
 
     def commit(self, changes: Sequence[Changes], cursors: Mapping[str, bytes]) -> int:
         offsets = self._offsets | dict(

@@ -48,6 +48,11 @@ class Recipe(Struct, frozen=True):
     def version(self) -> str:
         return f"{self.method} {self.verifier.version}" if self.verifier and self.method == "semantic" else self.method
 
+    def warm_up(self) -> None:
+        """Load the networks now, so that a failure is not taken for the fault of one post."""
+        if self.verifier:
+            self.verifier.read(Tier.SCREENER, "", [])
+
     def basis(self, company: Company) -> str:
         """What is learned holds for as long as this stays the same. Pins, bans and rules apply on top of it."""
         profile = [self.version, STEMMER, description_of(company), company.aliases, company.url, company.gathered]

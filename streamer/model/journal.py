@@ -22,6 +22,8 @@ class Journal(Protocol):
 
     horizon: float
     """After so many more posts of its company, an unlabelled post may be forgotten."""
+    patience: float
+    """Seconds that changes wait for the rest of their epoch. That saves commits, but holds their companies up."""
 
     def commit(self, changes: Sequence[Changes], cursors: Mapping[str, bytes]) -> int:
         """Keep all of it or none. Says how many answers have been published so far."""
@@ -51,6 +53,7 @@ class MemoryJournal:
     """For a run that nobody comes back to. It keeps the latest posts, and all that are labelled or answered."""
 
     horizon: float = _HORIZON
+    patience = 0.02
 
     def __init__(self) -> None:
         self._companies, self._lock, self._published = defaultdict[str, _Kept](_Kept), threading.Lock(), 0

@@ -50,6 +50,7 @@ def read_saved(journal: Journal, company: Company, recipe: Recipe) -> Saved:
 
 def load(saved: Saved, company: Company, recipe: Recipe) -> Steps[tuple[CompanyState, list[str]]]:
     """Also gives the traceback of any fault."""
+    recipe.warm_up()
     memory = memory_from(saved.parts) if saved.parts else None
     state = CompanyState(classifier := Classifier(company, recipe, memory), memory, saved.horizon)
     try:

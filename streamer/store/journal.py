@@ -20,7 +20,7 @@ _AT_ONCE = 2000
 
 
 class SqliteJournal:
-    horizon = math.inf
+    horizon, patience = math.inf, 0.2
 
     def __init__(self, database: Database) -> None:
         self._database = database
