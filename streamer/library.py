@@ -74,12 +74,12 @@ class Filter:
         With `company`, or for a column of a table, there is exactly one verdict for each row. Otherwise there is one
         for each company that a post mentions.
         """
-        with self._lock, self._current(writing=True), self._blas.limit(limits=1):
+        with self._lock, self._current(writing=True):
             return self._verdicts(posts, company, Driver.follow)
 
     def judge(self, posts: Iterable[object], company: str | None = None) -> list[Verdict]:
         """As `follow`, but nothing is learned or stored."""
-        with self._lock, self._current(writing=False), self._blas.limit(limits=1):
+        with self._lock, self._current(writing=False):
             return self._verdicts(posts, company, Driver.judge)
 
     def teach(self, post: Post | str, related: bool | str | None, company: str | None = None) -> None:
@@ -123,19 +123,20 @@ class Filter:
         """Catch up with what other programs have done to the folder. It is held only while it is written to."""
         if self._closed:
             raise SettingsError("this Filter has been closed")
-        if not (store := self._store):
-            yield
-        elif not writing:
-            self._catch_up(store)
-            yield
-        else:
-            with store.database.alone(patience=0.3):
-                store.refuse_if_copy()
-                self._catch_up(store)
-                self._version = -1  # after an error, the models may be ahead of the folder
+        with self._blas.limit(limits=1):
+            if not (store := self._store):
                 yield
-                self._version = store.database.version()
-                empty_inbox(store, lambda: self._recipe)  # labels that commands have left meanwhile
+            elif not writing:
+                self._catch_up(store)
+                yield
+            else:
+                with store.database.alone(patience=0.3):
+                    store.refuse_if_copy()
+                    self._catch_up(store)
+                    self._version = -1  # after an error, the models may be ahead of the folder
+                    yield
+                    self._version = store.database.version()
+                    empty_inbox(store, lambda: self._recipe)  # labels that commands have left meanwhile
 
     def _catch_up(self, store: Store) -> None:
         if (version := store.database.version()) != self._version:

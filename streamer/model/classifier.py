@@ -13,7 +13,7 @@ from streamer.model.entry import Advice
 from streamer.model.estimate import Estimate
 from streamer.model.examples import MOST_ANSWERS, MOST_EXAMPLES, condensed, take_back
 from streamer.model.learning import Learned, Observation, learn
-from streamer.model.memory import Memory, Taught
+from streamer.model.memory import LAYOUT, Memory, Taught
 from streamer.model.paper import Active, Basic, Relatedness
 from streamer.model.profile import basic_profile
 from streamer.model.reading import AUTHOR, Reader, Reading
@@ -55,7 +55,15 @@ class Recipe(Struct, frozen=True):
 
     def basis(self, company: Company) -> str:
         """What is learned holds for as long as this stays the same. Pins, bans and rules apply on top of it."""
-        profile = [self.version, STEMMER, description_of(company), company.aliases, company.url, company.gathered]
+        profile = [
+            self.version,
+            LAYOUT,
+            STEMMER,
+            description_of(company),
+            company.aliases,
+            company.url,
+            company.gathered,
+        ]
         return blake2b(msgpack.encode(profile), digest_size=8).hexdigest()
 
 

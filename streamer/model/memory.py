@@ -20,6 +20,8 @@ from streamer.model.trust import Tally
 from streamer.text import Terms
 from streamer.types import Label
 
+LAYOUT = 2
+"""Raise it when the stored form of `Memory` changes, and each company's is rebuilt."""
 LABEL_DOUBT = 3
 """Labels that it takes to count as much as what was believed of a word before."""
 _LABEL_WEIGHT = 4

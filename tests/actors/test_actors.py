@@ -4,6 +4,7 @@ import sqlite3
 
 import pytest
 import trio
+import trio.testing
 from msgspec.structs import replace
 from rig import until
 from streams import APPLE, ORANGE, Stream, actors, memory_of, published, stored
@@ -12,7 +13,7 @@ from streamer import host
 from streamer.actors import classifier, hosts, open_pipeline, roster, upkeep
 from streamer.errors import first_cause
 from streamer.identity import erasure_tag
-from streamer.model import Classifier, Recipe
+from streamer.model import Classifier, Memory, Recipe
 from streamer.model.bags import hashed
 from streamer.model.events import Rejudge
 from streamer.model.reading import Reader
@@ -101,6 +102,43 @@ async def test_companies_move_to_processes_under_load_and_give_the_same_verdicts
     for company in (APPLE, ORANGE):
         plain = Classifier(company, recipe).follow([post for post in posts if company.id in f"{post.text}{post.links}"])
         assert repr([each for each in played.verdicts if each.company == company.id]) == repr(plain)
+
+
+async def test_a_company_that_moves_from_one_process_to_another_gives_the_same_verdicts(tmp_path, monkeypatch):
+    monkeypatch.setattr(hosts, "_BEHIND_SECONDS", -1)
+    monkeypatch.setattr(hosts, "cores", lambda: 2)
+    monkeypatch.setattr(hosts, "_FAR_BEHIND", 0)
+    monkeypatch.setattr(hosts, "_WORTH_A_MOVE", 0)
+    stream = Stream()
+    async with actors(tmp_path, [APPLE, ORANGE]) as played:
+        with trio.fail_after(60):
+            while played.gauge("model_loads_total") < 10:  # four without a move between the processes
+                await played.play(stream.mix(9, "apple iphone ipad", "apple pie", "orange roaming"))
+                await played.play(stream.mix(1, "apple tart", "orange peel"))
+                await played.play(stream.mix(3, "orange peel"))
+    for company in (APPLE, ORANGE):
+        verdicts = [each for each in played.verdicts if each.company == company.id]
+        assert verdicts == Classifier(company, Recipe("active")).follow([each.post for each in verdicts])
+
+
+async def test_a_model_that_waits_for_its_turn_counts_against_the_memory_limit(tmp_path, monkeypatch):
+    stream, release, do = Stream(), trio.Event(), classifier.ClassifierActor.do
+
+    async def slowly(self, tasks):
+        if tasks[0].company == APPLE:
+            await release.wait()
+        await do(self, tasks)
+
+    monkeypatch.setattr(roster, "MOST_BYTES", 1.5 * Memory().size)
+    async with actors(tmp_path, [APPLE, ORANGE], live=True) as played:
+        await played.play(stream.mix(1, "apple"))
+        monkeypatch.setattr(classifier.ClassifierActor, "do", slowly)
+        await played.pipeline.inbox.send(Delivery(stream.mix(1, "apple")))
+        for _ in range(3):
+            await played.play(stream.mix(1, "orange"))
+            await trio.testing.wait_all_tasks_blocked()
+        assert played.gauge("model_loads_total") == 1 + 3
+        release.set()
 
 
 def counting(call):

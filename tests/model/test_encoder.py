@@ -12,6 +12,7 @@ from conftest import ROOT, need, read_lines, streamer, write_lines
 from streamer.encoder import Encoder
 from streamer.encoder.base import TOKENIZER, WEIGHTS, base_file
 from streamer.encoder.encoder import FITTED
+from streamer.model import Driver, Recipe
 from streamer.model.reading import Reader
 from streamer.model.semantic.verifier import Tier
 from streamer.types import Company, Post
@@ -60,6 +61,13 @@ def test_a_folder_with_another_model_is_refused(model_folder):
     assert f"has no {WEIGHTS}" in streamer("replay", *DEMO, "--encoder", model_folder, status=2).stderr
     (model_folder / WEIGHTS).write_bytes(b"\0")
     assert "not the expected" in streamer("replay", *DEMO, "--encoder", model_folder, status=2).stderr
+
+
+def test_networks_that_cannot_be_loaded_are_not_taken_for_the_fault_of_a_post(encoder, tmp_path):
+    for weights in FITTED.glob("*.safetensors"):
+        (tmp_path / weights.name).symlink_to(weights)
+    with pytest.raises(FileNotFoundError, match="onnx"):
+        Driver(Company("Apple"), Recipe("semantic", Encoder(fitted=tmp_path)))
 
 
 def test_a_replay_keeps_nothing_in_the_home_folder(model_folder):

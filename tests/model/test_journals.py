@@ -62,6 +62,20 @@ def test_a_restart_at_any_post_goes_on_as_if_there_had_been_none(driver, restart
     assert verdicts + restarted().follow(posts[24:]) == whole.follow(posts)
 
 
+def test_a_model_that_is_loaded_for_each_post_never_reads_an_earlier_one_again(driver, restarted, monkeypatch):
+    posts, read, readings = Stream().mix(4, "apple iphone"), Reader.read, []
+    monkeypatch.setattr(Reader, "read", lambda self, post: readings.append(post) or read(self, post))
+    for post in posts:
+        restarted().follow([post])
+    assert readings == posts
+
+
+def test_the_latest_posts_go_back_only_as_far_as_they_are_asked_to(driver, reopen):
+    driver.follow(Stream().mix(9, "apple"))
+    assert [entry.number for entry in reopen().latest("apple", 5)] == [5, 6, 7, 8, 9]
+    assert [entry.number for entry in reopen().latest("apple", 5, after=7)] == [8, 9]
+
+
 def test_an_export_that_overlaps_or_was_saved_again_adds_only_its_new_posts_and_keeps_its_labels(driver, restarted):
     rows = [Post(f"apple  iphone\r\nnumber{n}", 540123456789012345 + n * 10**6, author=f"@User{n}") for n in range(21)]
     first = driver.follow(rows[:20])
