@@ -65,7 +65,8 @@ class Done(Struct, frozen=True):
     """How many learned terms have entered and left the profile."""
 
     def __reduce__(self) -> tuple[object, ...]:
-        changes = self.applied.changes  # JSON would have to spell its bytes out
+        """In JSON, as `Work` is, except for the memory's bytes."""
+        changes = self.applied.changes
         rest = replace(self, applied=replace(self.applied, changes=replace(changes, memory={})))
         return _done_from, (msgspec.json.encode(rest), changes.memory)
 

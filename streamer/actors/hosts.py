@@ -6,7 +6,7 @@ import subprocess
 import sys
 import time
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from operator import attrgetter
 from typing import Any
@@ -128,6 +128,9 @@ class Hosts:
     def waiting(self) -> int:
         return sum(each.waiting for each in {self._thread, *self.runners})
 
+    async def warm_up(self) -> None:
+        await _warm_up(self.runners)
+
     @contextmanager
     def taking(self, current: Runner | None, events: int) -> Iterator[Runner]:
         """The runner for a model's next events. The model leaves its `current` one only if that is far behind."""
@@ -141,7 +144,7 @@ class Hosts:
             runner.busy -= 1
 
     async def run(self, at_once: bool, task_status: trio.TaskStatus = trio.TASK_STATUS_IGNORED) -> None:
-        """Moving companies to new processes holds their posts up for a moment. `at_once`, that is over beforehand."""
+        """Start the processes `at_once`, or else when the thread falls behind."""
         if (count := min(_MOST_PROCESSES, cores())) < 2 or not at_once:
             task_status.started()
             task_status = trio.TASK_STATUS_IGNORED
@@ -157,8 +160,8 @@ class Hosts:
                 for process in processes:
                     piping.start_soon(process.send)
                     piping.start_soon(process.listen)
-                for process in () if at_once else processes:  # the thread works on until they are ready
-                    await process.call("warm_up")
+                if not at_once:  # the thread works on until they are ready
+                    await _warm_up(processes)
                 self.runners = list(processes)
                 task_status.started()
         finally:
@@ -168,6 +171,12 @@ class Hosts:
                     await child.wait()
                     if child.stdio:
                         await child.stdio.aclose()
+
+
+async def _warm_up(runners: Sequence[Runner]) -> None:
+    async with trio.open_nursery() as loading:
+        for runner in runners:
+            loading.start_soon(runner.call, "warm_up")
 
 
 async def _open_process() -> trio.Process:

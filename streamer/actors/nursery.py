@@ -108,6 +108,8 @@ async def open_pipeline(
 
     async with teacher.connected() if teacher else nullcontext(), trio.open_nursery() as nursery:
         await nursery.start(hosts.run, much_to_do or (not show and len(watchlist.current) >= _MANY_COMPANIES))
+        if not show:  # a daemon that cannot judge must fail now, and not at its first post
+            await hosts.warm_up()
         nursery.start_soon(fetch)
         nursery.start_soon(learner, to_learn, events, hosts)
         nursery.start_soon(Writer(journal, events, show).run, to_write)

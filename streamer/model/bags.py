@@ -44,7 +44,8 @@ class Bags:
         last_signs = (letters[signs] == ord("\n")).nonzero()[0]
         starts = np.concatenate([[0], signs[last_signs] + 1])[:-1]
         self.is_author: Mask = letters[starts] == ord(AUTHOR)
-        self.is_all_letters: Mask = signs.searchsorted(starts) == last_signs
+        self.is_plain_word: Mask = signs.searchsorted(starts) == last_signs
+        """Whether it is one word with no digit from 0 to 9."""
 
     def names(self, places: Sequence[int]) -> tuple[list[str], list[str]]:
         """The terms at these places, and their spellings."""

@@ -231,15 +231,15 @@ class Classifier:
 
     def statistics(self) -> Statistics:
         memory, terms = self.memory, self.scorer.terms
-        # Early on, some of the top words are too rare to have been named, and no profile has learned those.
-        top, count = memory.learned.top_words(_TOP_WORDS), min(_TOP_WORDS, len(memory.learned.words.hashes))
+        top = memory.learned.top_words(_TOP_WORDS)
+        is_whole = len(top) == _TOP_WORDS  # a share of the first few would only fall as the rest come
         return Statistics(
             labels=memory.taught.labels,
             relatedness=memory.record.relatedness if self.recipe.method == "semantic" else memory.relatedness,
             accuracy=memory.record.accuracy,
             estimate=memory.record.estimate(memory.taught.labels),
-            basic_overlap=sum(word in self.basic for word in top) / count if count else None,
-            active_overlap=sum(word in terms for word in top) / count if count else None,
+            basic_overlap=sum(word in self.basic for word in top) / _TOP_WORDS if is_whole else None,
+            active_overlap=sum(word in terms for word in top) / _TOP_WORDS if is_whole else None,
             profile_size=len(terms),
             teacher=memory.tally if memory.tally.teacher else None,
         )

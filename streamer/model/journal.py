@@ -3,7 +3,7 @@
 import threading
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
-from itertools import islice, takewhile
+from itertools import islice
 from operator import attrgetter
 from typing import Protocol
 
@@ -42,11 +42,16 @@ class Journal(Protocol):
         """The latest that the teacher was asked about. Oldest first."""
 
     def latest(self, company: str, most: int, after: int = 0) -> list[Entry]:
-        """Of those that have a verdict and no label, as far back as the stream's first `after` posts. Oldest first."""
+        """Of those that have a verdict and no label, back to one of the stream's first `after`. Oldest first."""
 
 
 def latest_of(newest_first: Iterable[Entry], most: int, after: int) -> list[Entry]:
-    return list(takewhile(lambda entry: not 0 < entry.number <= after, islice(newest_first, most)))[::-1]
+    found = []
+    for entry in islice(newest_first, most):
+        found.append(entry)
+        if 0 < entry.number <= after:
+            break
+    return found[::-1]
 
 
 class MemoryJournal:

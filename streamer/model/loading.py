@@ -52,7 +52,8 @@ def load(saved: Saved, company: Company, recipe: Recipe) -> Steps[tuple[CompanyS
     """Also gives the traceback of any fault."""
     recipe.warm_up()
     memory = memory_from(saved.parts) if saved.parts else None
-    state = CompanyState(classifier := Classifier(company, recipe, memory), memory, saved.horizon)
+    newest = saved.latest[-1].arrived if saved.latest else 0
+    state = CompanyState(classifier := Classifier(company, recipe, memory), memory, saved.horizon, newest)
     try:
         if memory:
             _follow(classifier, [each for each in saved.latest if each.number > memory.record.posts])

@@ -86,10 +86,12 @@ class Taught(Struct, frozen=True, dict=True):
         return replace(self, words=words, examples=tuple(kept))
 
     def _counted(self, posts: Sequence[Terms], signs: Sequence[int], answers: Sequence[bool]) -> WordCounts:
-        bags = Bags(list(map(bag_of, posts)))
-        return self.words.add(
-            bags, np.array(signs, float)[bags.posts], np.array(answers, float)[bags.posts], most=_MOST_WORDS
-        )
+        """Labels are kept for good, so their terms are numbered, where two hashes could be the same."""
+        bags, numbers = Bags(list(map(bag_of, posts))), {term: row for row, term in enumerate(self.words.terms)}
+        numbered = replace(self.words, hashes=np.arange(len(numbers), dtype=np.uint32))
+        bags.hashes = np.array([numbers.setdefault(term, len(numbers)) for post in posts for term in post], np.uint32)
+        weights, related = (np.array(each, float)[bags.posts] for each in (signs, answers))
+        return numbered.add(bags, weights, related, most=_MOST_WORDS)
 
 
 class Memory(Struct, frozen=True):

@@ -26,7 +26,7 @@ def sift(bags: Bags, recent: bytes) -> tuple[Mask, bytes]:
 
 def _signatures(bags: Bags) -> bytes:
     """One bit for each word. Numbers are left out, since they are what a template varies."""
-    posts, hashes = bags.posts[bags.is_all_letters], bags.hashes[bags.is_all_letters]
+    posts, hashes = bags.posts[bags.is_plain_word], bags.hashes[bags.is_plain_word]
     is_early = np.arange(len(posts)) - posts.searchsorted(posts) < _WORDS
     bits = np.zeros((bags.count, 8 * _BYTES), bool)
     bits[posts[is_early], hashes[is_early] % (8 * _BYTES)] = True

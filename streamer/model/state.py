@@ -45,9 +45,9 @@ def lookup_for(events: Iterable[Event], teacher: str) -> Lookup:
 
 
 class CompanyState:
-    def __init__(self, classifier: Classifier, saved: Memory | None, horizon: float) -> None:
-        """`saved` is the memory that the journal has, if that is of any use. `horizon` is the journal's."""
-        self._horizon = horizon
+    def __init__(self, classifier: Classifier, saved: Memory | None, horizon: float, newest: int) -> None:
+        """Given the journal's memory, if that is of any use, its horizon, and when its newest post arrived."""
+        self._horizon, self._newest = horizon, newest
         self._next_save = 0
         """At once after a load. A model that had to be loaded will often be dropped again before its next post."""
         self.classifier, self._id, self._saved = classifier, classifier.company.id, saved
@@ -61,7 +61,7 @@ class CompanyState:
 
     def apply(self, events: Sequence[Event], known: Iterable[Entry], now: float, teacher: str = "") -> Steps[Applied]:
         """With the name of a `teacher`, posts are offered to it."""
-        work, self._only_followed = Transaction(self._id, known, now, teacher), True
+        work = Transaction(self._id, known, now, teacher)
         for kind, run in groupby(events, type):
             if kind is Observe:
                 yield from self._judge(work, (self._observe(work, e) for e in cast("Iterator[Observe]", run)), teacher)
@@ -93,6 +93,7 @@ class CompanyState:
             aliases = [key for key in (post.key, event.tag) if key and key not in entry.keys]
             entry = work.update(entry, aliases=(*entry.aliases, *aliases))
         if entry.post and not entry.arrived:
+            work.is_replayable &= event.arrived > self._newest  # not if the clock has been set back
             return work.put(replace(entry, post=post, arrived=event.arrived, uploaded=is_upload))
         if entry.uploaded and not is_upload:
             entry = work.update(entry, uploaded=False)
@@ -106,7 +107,7 @@ class CompanyState:
         return is_old and not (entry.label or entry.is_asked)
 
     def _rejudge(self, work: Transaction, key: str) -> Entry | None:
-        self._only_followed = False
+        work.is_replayable = False
         if not (entry := work.about(key)) or not entry.post:
             return None
         entry = work.update(entry, due=None)
@@ -141,7 +142,7 @@ class CompanyState:
         except Exception:
             self.classifier.memory = memory
             work.faults.append(traceback.format_exc())
-        self._only_followed &= self.classifier.memory.advised is memory.advised
+        work.is_replayable &= self.classifier.memory.advised is memory.advised
 
     def _follow(self, work: Transaction, new: list[Entry], everyone: dict[str, Entry]) -> None:
         def observe(entries: Sequence[Entry]) -> None:
@@ -161,7 +162,7 @@ class CompanyState:
             verdicts = self.classifier.rejudge([each.post for each in entries if each.post], work.advice(entries))
             self._judged(work, some, verdicts, [each.number for each in entries])
 
-        self._only_followed &= not keys
+        work.is_replayable &= not keys
         for key in self._isolating(work, rejudge, keys):
             work.delay(key)
 
@@ -214,7 +215,7 @@ class CompanyState:
             for key, _ in some:
                 work.update(work.entries[key], untaught=False, due=None)
 
-        self._only_followed &= not pairs
+        work.is_replayable &= not pairs
         for key, label in self._isolating(work, teach, pairs):
             self._isolating(work, self.classifier.teach, [replace(label, related=None)] if label.replaces else [])
             work.update(work.entries[key], untaught=label.related is not None)
@@ -249,7 +250,7 @@ class CompanyState:
             work.update(kept, label=label)
         work.unquote(quoted, "like a labelled post that has been deleted")
         if followed or labels or answers:
-            self._only_followed = False
+            work.is_replayable = False
             self.classifier.forget(followed, labels, answers)
 
     def _isolating(self, work: Transaction, do: Callable[[Sequence[T]], None], items: Sequence[T]) -> list[T]:
@@ -273,7 +274,7 @@ class CompanyState:
         memory, statistics = self.classifier.memory, list[Statistics]()
         self._isolating(work, lambda _: statistics.append(self.classifier.statistics()), [None])
         changes = Changes(self._id, statistics=next(iter(statistics), None))
-        if not (self._saved and self._only_followed and memory.record.posts < self._next_save):
+        if not (self._saved and work.is_replayable and memory.record.posts < self._next_save):
             changes.memory.update(changed_parts(self._saved, memory))
             self._saved, self._next_save = memory, memory.record.posts + SAVED_EVERY
         elif memory.tally is not self._saved.tally:

@@ -35,6 +35,8 @@ class Transaction(Index):
         super().__init__(known)
         self.company, self.now, self.teacher, self._before = company, now, teacher, dict(self.entries)
         self.faults: list[str] = []
+        self.is_replayable = True
+        """Whether a load could learn the same again from the latest posts, so that the memory need not be saved."""
         self.withdrawn: list[Entry] = []
         self._results: list[list[Entry]] = []
         self._found: list[list[str]] = []

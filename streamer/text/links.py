@@ -25,9 +25,8 @@ _MOST_HOPS, _LONGEST = 3, 4000
 
 def target_of(link: str) -> str:
     """Empty if it is known to lead elsewhere, but not where."""
-    if "?" not in link and link.count("/") < 4:  # too plain for any of those, as most links are
-        return link
-    for _ in range(_MOST_HOPS):
+    is_too_plain = "?" not in link and link.count("/") < 4  # as most links are, and the search is slow
+    for _ in range(0 if is_too_plain else _MOST_HOPS):
         if not (found := _REDIRECT.match(link.strip(), 0, _LONGEST)):
             break
         link = found["path"] or unquote(found["query"] or found["yahoo"] or f"https://{found['amp']}")

@@ -11,6 +11,7 @@ from streams import APPLE, ORANGE, Stream, actors, memory_of, published, stored
 
 from streamer import host
 from streamer.actors import classifier, hosts, open_pipeline, roster, upkeep
+from streamer.encoder.encoder import FITTED, Encoder
 from streamer.errors import first_cause
 from streamer.identity import erasure_tag
 from streamer.model import Classifier, Memory, Recipe
@@ -56,12 +57,11 @@ async def test_the_active_profiles_overlap_rises_above_the_basic_ones(tmp_path):
     async with actors(tmp_path) as played:
         await played.play(stream.mix(7, "apple iphone", "apple pie"))
         await trio.lowlevel.checkpoint()
-        basic, early = overlaps()
+        assert overlaps() == [None, None]  # too few words have come twice
         await played.play(stream.mix(100, "apple iphone ipad screen", "apple pie crust oven"))
         await trio.lowlevel.checkpoint()
         basic, active = overlaps()
     assert active > basic + 0.05
-    assert active > early
 
 
 @pytest.mark.parametrize("size", [1, 17, 500])
@@ -139,6 +139,14 @@ async def test_a_model_that_waits_for_its_turn_counts_against_the_memory_limit(t
             await trio.testing.wait_all_tasks_blocked()
         assert played.gauge("model_loads_total") == 1 + 3
         release.set()
+
+
+async def test_a_daemon_whose_networks_cannot_be_loaded_fails_before_its_first_post(tmp_path, encoder):
+    for weights in FITTED.glob("*.safetensors"):
+        (tmp_path / weights.name).symlink_to(weights)
+    with pytest.RaisesGroup(FileNotFoundError, flatten_subgroups=True):
+        async with actors(tmp_path / "state", recipe=Recipe("semantic", Encoder(fitted=tmp_path)), live=True):
+            pass
 
 
 def counting(call):

@@ -73,6 +73,7 @@ def test_each_service_gives_its_alt_text_and_cards():
             "https://a.example",
         ),
         ("https://news.google.com/rss/articles/CBMi", ""),
+        ("https://feedproxy.google.com/SomeBlog", ""),
         ("https://a.example/login?url=https://b.example", "https://a.example/login?url=https://b.example"),
     ],
 )

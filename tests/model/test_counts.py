@@ -6,10 +6,11 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from streamer.model import Classifier, Recipe
 from streamer.model.bags import Bags, bag_of, hashed
 from streamer.model.counts import WordCounts
 from streamer.model.reading import Reader
-from streamer.types import Company, Post
+from streamer.types import Company, Label, Post
 
 WORDS = [*(f"word{number}" for number in range(60)), "žluťoučký", "林檎", "two words", "@author"]
 
@@ -52,3 +53,11 @@ def test_a_line_end_in_an_author_or_a_link_does_not_shift_the_terms_of_other_pos
     assert bags.posts.tolist() == [0, 0, 0, 0, 2, 2]
     assert bags.is_author.tolist() == [False, False, False, True, False, False]
     assert bags.names([4]) == (["tart"], ["tart"])
+
+
+def test_a_deleted_label_leaves_no_word_even_if_another_labels_word_has_the_same_hash():
+    assert hashed(["plumless"]) == hashed(["buckeroo"])
+    first, second = (Label("apple", Post(f"apple {word}", key=word), True) for word in ("plumless", "buckeroo"))
+    (classifier := Classifier(Company("Apple"), Recipe("active"))).teach([first, second])
+    classifier.forget([], [first])
+    assert set(classifier.memory.taught.words.terms) == {"buckeroo", "appl buckeroo"}

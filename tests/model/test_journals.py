@@ -70,10 +70,19 @@ def test_a_model_that_is_loaded_for_each_post_never_reads_an_earlier_one_again(d
     assert readings == posts
 
 
+def test_posts_that_come_after_the_clock_was_set_back_are_still_learned_after_a_restart(restarted):
+    posts = Stream().mix(90, "apple iphone")
+    restarted().send([Observe(post, 2 * 10**15 + number) for number, post in enumerate(posts[:70])])
+    driver = restarted()
+    for number, post in enumerate(posts[70:]):
+        driver.send([Observe(post, 10**15 + number)])
+    assert posts_seen(restarted()) == 90
+
+
 def test_the_latest_posts_go_back_only_as_far_as_they_are_asked_to(driver, reopen):
     driver.follow(Stream().mix(9, "apple"))
     assert [entry.number for entry in reopen().latest("apple", 5)] == [5, 6, 7, 8, 9]
-    assert [entry.number for entry in reopen().latest("apple", 5, after=7)] == [8, 9]
+    assert [entry.number for entry in reopen().latest("apple", 5, after=7)] == [7, 8, 9]
 
 
 def test_an_export_that_overlaps_or_was_saved_again_adds_only_its_new_posts_and_keeps_its_labels(driver, restarted):
