@@ -107,10 +107,9 @@ class TermMatrix:
             [self.columns.setdefault(t, len(self.columns)) for e in examples for t in e.terms], np.intp
         )
         self._values = np.array([value for each in examples for value in each.terms.values()], float)
-        shared = np.bincount(self._columns)[self._columns] > 1
-        distinct, columns = np.unique(self._columns[shared], return_inverse=True)
-        dense = np.zeros((len(examples), len(distinct)))
-        dense[self._rows[shared], columns] = self._values[shared]
+        is_shared = np.bincount(self._columns) > 1
+        shared, dense = is_shared[self._columns], np.zeros((len(examples), is_shared.sum()))
+        dense[self._rows[shared], is_shared.cumsum()[self._columns[shared]] - 1] = self._values[shared]
         self.kernel = dense @ dense.T
         np.fill_diagonal(self.kernel, np.bincount(self._rows, self._values**2, len(examples)))
 
