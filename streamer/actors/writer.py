@@ -95,13 +95,13 @@ class Writer:
         return ended
 
     def _show_results(self, epoch: Epoch, show: Callable[[Results], None]) -> None:
-        rows, delayed = [], 0
+        rows, delayed = list[list[Verdict]](), 0
         for route in epoch.routes:
-            rows.append(row := list[Verdict]())
+            rows.append([])
             for place in route:
                 (company, event), (entry,) = epoch.commands[place], epoch.results[place]
                 assert isinstance(event, Observe)
-                row += filter(None, [verdict_for(event.post, company, entry)])
+                rows[-1] += filter(None, [verdict_for(event.post, company, entry)])
                 delayed += bool(entry.post) and entry.probability is None
         show(Results(rows, sum(not route for route in epoch.routes), delayed, dict(self._statistics)))
         self._statistics.clear()

@@ -92,7 +92,8 @@ class Vocabulary:
         return tokens, spellings
 
     def _tokenize(self, word: str) -> tuple[tuple[int, ...], tuple[str, ...]]:
-        word, tokens = word[:_LONGEST_WORD], list[int]()
+        tokens: list[int] = []
+        word = word[:_LONGEST_WORD]
         if word.isalpha():
             spelling = word.lower()
         else:

@@ -102,7 +102,9 @@ class Columns:
 
     def _said(self, row: Mapping[str, Any]) -> tuple[str, dict[str, str], list[str]]:
         """The text, the other parts, and the links in their markup."""
-        text, parts, links = "", dict[str, str](), list[str]()
+        parts: dict[str, str] = {}
+        links: list[str] = []
+        text = ""
         for part, name in (*(("", name) for name in self._texts), *self._parts):
             if (part or not text.strip()) and (value := row.get(name)) not in (None, ""):
                 said, hidden = written(value if isinstance(value, list) else self._value(row, name))

@@ -79,7 +79,8 @@ class NameFinder:
         return first
 
     def _mentions(self, text: str, language: str | None) -> list[tuple[int, int, Iterable[str]]]:
-        lower, found = text.lower(), list[tuple[int, int, Iterable[str]]]()
+        found: list[tuple[int, int, Iterable[str]]] = []
+        lower = text.lower()
         for index, start, end in self._automaton.find_matches_as_indexes(lower, overlapping=True):
             pattern = self._patterns[index]
             if (pattern.owners or pattern.in_capitals) and _is_mention(text, lower, start, end):
