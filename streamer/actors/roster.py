@@ -9,7 +9,7 @@ import trio
 from streamer.actors.classifier import ClassifierActor, Surroundings
 from streamer.actors.messages import Task
 
-MOST_BYTES = 400_000_000
+MOST_BYTES = 370_000_000
 MOST_BUSY = 256
 """Classifiers that may work at once. They cannot stop until their work is committed. Meanwhile the others' tasks
 gather, so a company that has to be loaded does more for each load the further the daemon is behind."""
