@@ -204,7 +204,10 @@ def test_mistakes_get_advice(stored):
         compile_query(stored([], Company("Apple", aliases=("apple" * 200,))), "apple")
 
 
-def test_the_command_prints_the_query_alone_and_its_estimates_apart(tmp_path, companies):
+def test_the_command_prints_the_query_alone_and_its_estimates_apart(tmp_path):
+    (companies := tmp_path / "companies.toml").write_text(
+        '[[company]]\nname = "Apple Inc."\npositive = ["iphone"]\nnegative = ["pie"]\n'
+    )
     posts = [each.post for each in about(["iphone"], 1) + about(["pie"], 0)]
     random.Random(0).shuffle(posts)
     file = write_lines(tmp_path / "posts.jsonl", [{"text": post.text} for post in posts])
@@ -213,6 +216,6 @@ def test_the_command_prints_the_query_alone_and_its_estimates_apart(tmp_path, co
     done = streamer("query", "Apple Inc.", *state, "--most-lost", 0.2)
     assert re.fullmatch(r"Apple .*-pie.*\n", done.stdout)
     assert "not built from" in done.stderr
-    found = json.loads(streamer("query", "apple", *state, "--most-lost", 0.2, "--json").stdout)
+    found = json.loads(streamer("query", *state, "--most-lost", 0.2, "--json").stdout)
     assert found["text"] == done.stdout.strip()
     assert found["noise_removed"] > 0.8
