@@ -27,7 +27,7 @@ from streamer.types import Company, Evidence, Label, Method, Post, Verdict
 
 _SMALLEST_WINDOW, _LARGEST_WINDOW = 6, 128
 LABELS_AT_ONCE = 25
-_TOP_WORDS = 50
+_TOP_WORDS, _FEWEST_TOP_WORDS = 50, 10
 _UNTAUGHT, _NO_TALLY = Taught(), Tally()
 _PAPER_METHODS = {"basic": Basic, "relatedness": Relatedness, "active": Active}
 
@@ -232,14 +232,14 @@ class Classifier:
     def statistics(self) -> Statistics:
         memory, terms = self.memory, self.scorer.terms
         top = memory.learned.top_words(_TOP_WORDS)
-        is_whole = len(top) == _TOP_WORDS  # a share of the first few would only fall as the rest come
+        is_enough = len(top) >= _FEWEST_TOP_WORDS  # a share of the first few would only fall as the rest come
         return Statistics(
             labels=memory.taught.labels,
             relatedness=memory.record.relatedness if self.recipe.method == "semantic" else memory.relatedness,
             accuracy=memory.record.accuracy,
             estimate=memory.record.estimate(memory.taught.labels),
-            basic_overlap=sum(word in self.basic for word in top) / _TOP_WORDS if is_whole else None,
-            active_overlap=sum(word in terms for word in top) / _TOP_WORDS if is_whole else None,
+            basic_overlap=sum(word in self.basic for word in top) / len(top) if is_enough else None,
+            active_overlap=sum(word in terms for word in top) / len(top) if is_enough else None,
             profile_size=len(terms),
             teacher=memory.tally if memory.tally.teacher else None,
         )
