@@ -23,7 +23,7 @@ _MOST_PROCESSES = 8
 _BEHIND_SECONDS = 0.2
 """Processes start once several companies have kept the thread busy for so much longer than it has been idle."""
 _FAR_BEHIND, _WORTH_A_MOVE = 4, 32
-"""So many more busy models than another process has, and so many events. A move costs about as much as 20 posts."""
+"""So many more busy models than another process has, and so many events. A move means loading the model again."""
 _READ_BYTES = 1 << 18
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "VECLIB_MAXIMUM_THREADS"), "1")
 
@@ -128,9 +128,6 @@ class Hosts:
     def waiting(self) -> int:
         return sum(each.waiting for each in {self._thread, *self.runners})
 
-    async def warm_up(self) -> None:
-        await _warm_up(self.runners)
-
     @contextmanager
     def taking(self, current: Runner | None, events: int) -> Iterator[Runner]:
         """The runner for a model's next events. The model leaves its `current` one only if that is far behind."""
@@ -161,7 +158,7 @@ class Hosts:
                     piping.start_soon(process.send)
                     piping.start_soon(process.listen)
                 if not at_once:  # the thread works on until they are ready
-                    await _warm_up(processes)
+                    await warm_up(processes)
                 self.runners = list(processes)
                 task_status.started()
         finally:
@@ -173,7 +170,7 @@ class Hosts:
                         await child.stdio.aclose()
 
 
-async def _warm_up(runners: Sequence[Runner]) -> None:
+async def warm_up(runners: Sequence[Runner]) -> None:
     async with trio.open_nursery() as loading:
         for runner in runners:
             loading.start_soon(runner.call, "warm_up")

@@ -16,7 +16,7 @@ import trio
 
 from streamer.actors.classifier import Surroundings
 from streamer.actors.fetcher import Fetcher
-from streamer.actors.hosts import Hosts
+from streamer.actors.hosts import Hosts, warm_up
 from streamer.actors.learner import learner
 from streamer.actors.messages import Epoch, Reconfigure, Report, Subscribe, Window
 from streamer.actors.metrics import Metrics
@@ -109,7 +109,7 @@ async def open_pipeline(
     async with teacher.connected() if teacher else nullcontext(), trio.open_nursery() as nursery:
         await nursery.start(hosts.run, much_to_do or (not show and len(watchlist.current) >= _MANY_COMPANIES))
         if not show:  # a daemon that cannot judge must fail now, and not at its first post
-            await hosts.warm_up()
+            await warm_up(hosts.runners)
         nursery.start_soon(fetch)
         nursery.start_soon(learner, to_learn, events, hosts)
         nursery.start_soon(Writer(journal, events, show).run, to_write)

@@ -36,12 +36,8 @@ class Encoder:
 
     def __init__(self, folder: Path | None = None, fitted: Path = FITTED) -> None:
         weights = b"".join((fitted / f"{shape.name}.safetensors").read_bytes() for shape in (SCREENER, VERIFIER))
-        self.__setstate__(
-            (
-                (base_file(TOKENIZER, folder), base_file(WEIGHTS, folder), fitted),
-                hashlib.sha256(weights).hexdigest()[:12],
-            )
-        )
+        files = base_file(TOKENIZER, folder), base_file(WEIGHTS, folder), fitted
+        self.__setstate__((files, hashlib.sha256(weights).hexdigest()[:12]))
         self._spread: Spread = ThreadPoolExecutor(cores(), "encoder").map
 
     def __getstate__(self) -> tuple[tuple[Path, Path, Path], str]:

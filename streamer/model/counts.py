@@ -79,7 +79,7 @@ class WordCounts(Struct, frozen=True):
 
 
 def _firsts(hashes: Hashes) -> NDArray[np.intp]:
-    """For each, the place where it first stands. This takes a fifth of the time of `np.unique`."""
+    """For each, the place where it first stands. The places are packed in, so that no stable sort is needed."""
     ordered = np.sort(hashes.astype(np.int64) << 31 | np.arange(len(hashes)))
     places, is_first = ordered & (2**31 - 1), np.ones(len(hashes), bool)
     is_first[1:] = (ordered[1:] ^ ordered[:-1]) >= 2**31

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from statistics import fmean
-from zlib import crc32
+from typing import TypeVar
 
 import numpy as np
 from msgspec import Struct, field
@@ -12,6 +12,8 @@ from msgspec.structs import replace
 from streamer.model.bags import Hashes, hashed
 from streamer.model.odds import Array
 from streamer.types import Verdict
+
+T = TypeVar("T")
 
 RECENT_VERDICTS = 1000
 
@@ -67,17 +69,17 @@ class Record(Struct, frozen=True):
         return Record(posts, *recent, self.checks, scores[-_RECENT_CHECKS:])
 
     def rejudged(self, verdicts: Sequence[Verdict]) -> "Record":
-        new = {_hash(each.post.key): each.probability for each in verdicts}
+        new = _by_hash({each.post.key: each.probability for each in verdicts})
         probabilities = list(map(new.get, self.keys.tolist(), self.probabilities.tolist()))
         return replace(self, probabilities=np.array(probabilities, np.float16))
 
     def labelled(self, answers: Mapping[str, bool | None], drawn: Sequence[Verdict], labels: int) -> "Record":
         """Given the latest answer about each key, and the verdicts on those posts that were drawn at random."""
-        said = {_hash(key): answer for key, answer in answers.items()}
+        said = _by_hash(answers)
         # A post that is answered again keeps the verdict from before the first answer was learned.
         checks = {each.key: each for each in self.checks}
-        for verdict in drawn:
-            checks.setdefault(key := _hash(verdict.post.key), Check(key, verdict.probability, False, labels))
+        for key, verdict in zip(hashed(each.post.key for each in drawn).tolist(), drawn, strict=True):
+            checks.setdefault(key, Check(key, verdict.probability, False, labels))
         answered = ((check, said.get(key, check.answer)) for key, check in checks.items())
         kept = tuple(replace(check, answer=answer) for check, answer in answered if answer is not None)
         rows = ~np.isin(self.keys, list(said))
@@ -113,5 +115,5 @@ class Record(Struct, frozen=True):
         return Estimate(accuracy, low, high, not self.checks, len(self.checks))
 
 
-def _hash(key: str) -> int:
-    return crc32(key.encode())
+def _by_hash(by_key: Mapping[str, T]) -> dict[int, T]:
+    return dict(zip(hashed(by_key).tolist(), by_key.values(), strict=True))

@@ -33,8 +33,8 @@ class Labelled:
         self._fits: dict[Tier, GaussianProcess] = {}
 
     def holds_for(self, memory: Memory) -> bool:
-        same = self._taught is memory.taught and self._advised is memory.advised
-        return same and (self._trust, self._relatedness) == (memory.tally.weight, _relatedness(memory))
+        """Given that it is taught as the one that this was fitted to."""
+        return self._relatedness == _relatedness(memory)
 
     @property
     def fair(self) -> float:

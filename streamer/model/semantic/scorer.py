@@ -40,7 +40,7 @@ class Semantic:
     def __init__(self, verifier: Verifier, description: str, basic: Profile, memory: Memory, last: Scorer | None):
         """What the `last` scorer has fitted to the labels is used again, if it still holds."""
         self._verifier, self._description, self._basic, self._memory = verifier, description, basic, memory
-        fitted = last._labelled if isinstance(last, Semantic) else None
+        fitted = last._labelled if isinstance(last, Semantic) and last._memory.is_taught_as(memory) else None
         self._labelled: Labelled = fitted if fitted and fitted.holds_for(memory) else Labelled(memory)
         self._words, self._listed = Words(memory.learned), _listed_weights(basic, memory.taught)
 
