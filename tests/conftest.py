@@ -215,3 +215,13 @@ def kafka_journal(broker, tmp_path):
     group, folders = Group(broker, tmp_path, COMPANIES, inputs=1, partitions=1), count()
     with ExitStack() as stores:
         yield lambda: next_owner(group, stores.enter_context(Store(tmp_path / str(next(folders)), create=True)))
+
+
+@pytest.fixture
+def broken_encoder(encoder, tmp_path):
+    """It has its weights, but not their graphs."""
+    from streamer.encoder.encoder import FITTED, Encoder
+
+    for weights in FITTED.glob("*.safetensors"):
+        (tmp_path / weights.name).symlink_to(weights)
+    return Encoder(fitted=tmp_path)

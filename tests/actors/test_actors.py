@@ -11,7 +11,6 @@ from streams import APPLE, ORANGE, Stream, actors, memory_of, published, stored
 
 from streamer import host
 from streamer.actors import classifier, hosts, open_pipeline, roster, upkeep
-from streamer.encoder.encoder import FITTED, Encoder
 from streamer.errors import first_cause
 from streamer.identity import erasure_tag
 from streamer.model import Classifier, Memory, Recipe
@@ -58,10 +57,15 @@ async def test_the_active_profiles_overlap_rises_above_the_basic_ones(tmp_path):
         await played.play(stream.mix(7, "apple iphone", "apple pie"))
         await trio.lowlevel.checkpoint()
         assert overlaps() == [None, None]  # too few words have come twice
+        neutral = "red green blue black white pink grey brown"
+        await played.play(stream.mix(10, f"apple iphone {neutral}", f"apple pie {neutral}"))
+        await trio.lowlevel.checkpoint()
+        _, early = overlaps()
         await played.play(stream.mix(100, "apple iphone ipad screen", "apple pie crust oven"))
         await trio.lowlevel.checkpoint()
         basic, active = overlaps()
     assert active > basic + 0.05
+    assert active > early
 
 
 @pytest.mark.parametrize("size", [1, 17, 500])
@@ -122,17 +126,11 @@ async def test_a_company_that_moves_from_one_process_to_another_gives_the_same_v
 
 
 async def test_a_model_that_waits_for_its_turn_counts_against_the_memory_limit(tmp_path, monkeypatch):
-    stream, release, do = Stream(), trio.Event(), classifier.ClassifierActor.do
-
-    async def slowly(self, tasks):
-        if tasks[0].company == APPLE:
-            await release.wait()
-        await do(self, tasks)
-
+    stream = Stream()
     monkeypatch.setattr(roster, "MOST_BYTES", 1.5 * Memory().size)
     async with actors(tmp_path, [APPLE, ORANGE], live=True) as played:
         await played.play(stream.mix(1, "apple"))
-        monkeypatch.setattr(classifier.ClassifierActor, "do", slowly)
+        release = hold_up(APPLE, monkeypatch)
         await played.pipeline.inbox.send(Delivery(stream.mix(1, "apple")))
         for _ in range(3):
             await played.play(stream.mix(1, "orange"))
@@ -141,12 +139,23 @@ async def test_a_model_that_waits_for_its_turn_counts_against_the_memory_limit(t
         release.set()
 
 
-async def test_a_daemon_whose_networks_cannot_be_loaded_fails_before_its_first_post(tmp_path, encoder):
-    for weights in FITTED.glob("*.safetensors"):
-        (tmp_path / weights.name).symlink_to(weights)
+async def test_a_daemon_whose_networks_cannot_be_loaded_fails_before_its_first_post(tmp_path, broken_encoder):
     with pytest.RaisesGroup(FileNotFoundError, flatten_subgroups=True):
-        async with actors(tmp_path / "state", recipe=Recipe("semantic", Encoder(fitted=tmp_path)), live=True):
+        async with actors(tmp_path / "state", recipe=Recipe("semantic", broken_encoder), live=True):
             pass
+
+
+def hold_up(company, monkeypatch):
+    """Its classifier works only once the event is set."""
+    release, do = trio.Event(), classifier.ClassifierActor.do
+
+    async def slowly(self, tasks):
+        if tasks[0].company == company:
+            await release.wait()
+        await do(self, tasks)
+
+    monkeypatch.setattr(classifier.ClassifierActor, "do", slowly)
+    return release
 
 
 def counting(call):
@@ -190,14 +199,7 @@ async def test_only_so_many_classifiers_work_at_once_and_the_cursor_goes_with_th
 
 
 async def test_a_company_that_is_busy_holds_up_no_other_and_no_cursor_passes_it(tmp_path, monkeypatch):
-    stream, release, do = Stream(), trio.Event(), classifier.ClassifierActor.do
-
-    async def slowly(self, tasks):
-        if tasks[0].company == APPLE:
-            await release.wait()
-        await do(self, tasks)
-
-    monkeypatch.setattr(classifier.ClassifierActor, "do", slowly)
+    stream, release = Stream(), hold_up(APPLE, monkeypatch)
     async with actors(tmp_path, [APPLE, ORANGE], live=True) as played:
         await played.pipeline.inbox.send(
             Delivery(stream.mix(1, "apple", "orange"), cursors={"cursor": b"1"}, renew=True)

@@ -63,11 +63,9 @@ def test_a_folder_with_another_model_is_refused(model_folder):
     assert "not the expected" in streamer("replay", *DEMO, "--encoder", model_folder, status=2).stderr
 
 
-def test_networks_that_cannot_be_loaded_are_not_taken_for_the_fault_of_a_post(encoder, tmp_path):
-    for weights in FITTED.glob("*.safetensors"):
-        (tmp_path / weights.name).symlink_to(weights)
+def test_networks_that_cannot_be_loaded_are_not_taken_for_the_fault_of_a_post(broken_encoder):
     with pytest.raises(FileNotFoundError, match="onnx"):
-        Driver(Company("Apple"), Recipe("semantic", Encoder(fitted=tmp_path)))
+        Driver(Company("Apple"), Recipe("semantic", broken_encoder))
 
 
 def test_a_replay_keeps_nothing_in_the_home_folder(model_folder):

@@ -98,6 +98,7 @@ def test_a_forgotten_post_leaves_none_of_its_own_words(recipe):
     assert all(traces())
     classifier.forget([early, late], [Label("apple", taught, True)])
     assert not any(traces())
+    assert b"zyzzyva" not in b"".join(changed_parts(None, classifier.memory).values())
 
 
 def test_basic_weighs_keywords_by_source_and_is_undecided_without_them():
